@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "anydnn/executor.h"
+#include "anydnn/export.h"
+#include "anydnn/statistics.h"
+#include "anydnn/tensor.h"
+
+namespace anydnn {
+
+// "0.1.0"
+ANYDNN_API std::string_view version();
+
+// The instruction sets that this build holds and this CPU runs, the best first: "avx2", "sse4", "portable".
+ANYDNN_API std::vector<std::string> simd_targets();
+
+struct ContextOptions {
+  Device device = Device::cpu;
+  // 0 means ANYDNN_NUM_THREADS, else OMP_NUM_THREADS, else what affinity and the cgroup's quota allow.
+  int threads = 0;
+  // Your own pool, in place of anydnn's. `threads` must then stay 0.
+  std::shared_ptr<Executor> executor{};
+  // One of simd_targets(). Empty means ANYDNN_SIMD, else the best.
+  std::string simd{};
+  // Times every call, for Context::statistics().
+  bool statistics = false;
+};
+
+// A device, its threads, a pool of workspace and the statistics. Copies share them, plans keep them alive,
+// and any number of threads may use them at once.
+class ANYDNN_API Context {
+ public:
+  explicit Context(const ContextOptions& options = {});
+  explicit Context(Device device) : Context(ContextOptions{.device = device}) {}
+
+  // No moves, so that there is no such thing as an empty context.
+  Context(const Context&) = default;
+  Context& operator=(const Context&) = default;
+
+  Device device() const;
+  int threads() const;
+  // What the planner knows about the device, as names and values for people.
+  std::vector<std::pair<std::string, std::string>> properties() const;
+
+  std::vector<Statistic> statistics() const;
+  void reset_statistics() const;
+
+  struct State;
+  State& state() const { return *state_; }  // opaque outside the library
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace anydnn

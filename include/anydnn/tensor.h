@@ -1,0 +1,107 @@
+// Tensors are views: they own nothing and are cheap to copy. See array.h for memory with an owner.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <ranges>
+#include <string_view>
+#include <type_traits>
+
+#include "anydnn/dims.h"
+#include "anydnn/export.h"
+
+namespace anydnn {
+
+enum class Device { cpu };
+
+enum class DataType { f32, f64, bf16, f16 };
+
+// The order of a dense tensor in memory, at any rank. Dimensions are listed as N, C, spatial in both.
+// Filters follow suit: K, C, spatial under nchw, and K, spatial, C under nhwc.
+enum class Layout { nchw, nhwc };
+
+ANYDNN_API std::string_view to_string(Device device);
+ANYDNN_API std::string_view to_string(DataType dtype);
+ANYDNN_API std::string_view to_string(Layout layout);
+
+// Bytes in one element.
+ANYDNN_API size_t size_of(DataType dtype);
+
+// The strides, in elements, of a tensor without gaps.
+ANYDNN_API Dims dense_strides(const Dims& dims, Layout layout = Layout::nchw);
+
+template <class T>
+concept Element = std::same_as<T, float> || std::same_as<T, double>;
+
+template <Element T>
+inline constexpr DataType data_type_of = std::same_as<T, float> ? DataType::f32 : DataType::f64;
+
+// A std::vector, std::array, std::span or the like.
+template <class R>
+concept Buffer =
+    std::ranges::contiguous_range<R> && std::ranges::sized_range<R> && Element<std::ranges::range_value_t<R>>;
+
+template <class R>
+concept WritableBuffer = Buffer<R> && std::ranges::borrowed_range<R> &&
+                         !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<R>>>;
+
+// A view of elements to read. A default-constructed one is absent, and leaves out an optional argument.
+class ConstTensor {
+ public:
+  ConstTensor() = default;
+
+  // Strides count elements. They may be negative, and for an input also zero.
+  ConstTensor(const void* data, DataType dtype, const Dims& dims, const Dims& strides,
+              Device device = Device::cpu)
+      : data_(data), dims_(dims), strides_(strides), dtype_(dtype), device_(device) {}
+
+  template <Element T>
+  ConstTensor(const T* data, const Dims& dims, Layout layout = Layout::nchw)
+      : ConstTensor(data, data_type_of<T>, dims, dense_strides(dims, layout)) {}
+
+  // A flat buffer. A plan reads it with the dimensions and the layout of its problem.
+  template <Buffer R>
+  ConstTensor(const R& values)  // NOLINT(google-explicit-constructor)
+      : ConstTensor(std::ranges::data(values), {static_cast<int64_t>(std::ranges::size(values))}) {}
+
+  bool present() const { return data_ != nullptr || !dims_.empty(); }
+  template <class T = void>
+  const T* data() const {
+    return static_cast<const T*>(data_);
+  }
+  const Dims& dims() const { return dims_; }
+  const Dims& strides() const { return strides_; }
+  DataType dtype() const { return dtype_; }
+  Device device() const { return device_; }
+
+ private:
+  const void* data_ = nullptr;
+  Dims dims_;
+  Dims strides_;
+  DataType dtype_ = DataType::f32;
+  Device device_ = Device::cpu;
+};
+
+// A view of elements to write.
+class Tensor : public ConstTensor {
+ public:
+  Tensor() = default;
+
+  Tensor(void* data, DataType dtype, const Dims& dims, const Dims& strides, Device device = Device::cpu)
+      : ConstTensor(data, dtype, dims, strides, device) {}
+
+  template <Element T>
+  Tensor(T* data, const Dims& dims, Layout layout = Layout::nchw) : ConstTensor(data, dims, layout) {}
+
+  template <WritableBuffer R>
+  Tensor(R&& values)  // NOLINT(google-explicit-constructor,bugprone-forwarding-reference-overload)
+      : ConstTensor(values) {}
+
+  template <class T = void>
+  T* data() const {
+    return const_cast<T*>(ConstTensor::data<T>());
+  }
+};
+
+}  // namespace anydnn
