@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(anydnn VERSION 0.1.0 DESCRIPTION "cuDNN's primitives on any device" LANGUAGES CXX)
+
+option(ANYDNN_BUILD_CLI "Build the anydnn command and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(ANYDNN_BUILD_TESTS "Build the tests" OFF)
+set(ANYDNN_SIMD "all" CACHE STRING "SIMD targets to compile: all, or host for this CPU's best alone")
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(src)
+foreach(folder examples cli)
+  if(ANYDNN_BUILD_CLI AND EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+if(ANYDNN_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

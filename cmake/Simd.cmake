@@ -1,0 +1,19 @@
+# Tells Highway which targets to compile. Its baseline for the platform is always among them.
+set(targets HWY_AVX3 HWY_AVX2 HWY_SSE4)
+if(ANYDNN_SIMD STREQUAL "host")
+  # -march=native is only asked what it would define; nothing is compiled with it.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -march=native -dM -E -x c++ /dev/null
+                  OUTPUT_VARIABLE macros ERROR_QUIET)
+  if(macros MATCHES "__AVX512BW__")
+    set(targets HWY_AVX3)
+  elseif(macros MATCHES "__AVX2__")
+    set(targets HWY_AVX2)
+  else()
+    set(targets HWY_SSE4)
+  endif()
+elseif(NOT ANYDNN_SIMD STREQUAL "all")
+  message(FATAL_ERROR "ANYDNN_SIMD is '${ANYDNN_SIMD}', but must be 'all' or 'host'")
+endif()
+list(JOIN targets "|" targets)
+target_compile_definitions(anydnn_objects PUBLIC
+  "HWY_DISABLED_TARGETS=(~(${targets}|HWY_NEON|HWY_EMU128|HWY_SCALAR))")

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "anydnn/context.h"
+#include "api/workspace_pool.h"
+#include "ops/backend.h"
+#include "planner/ledger.h"
+
+namespace anydnn {
+
+struct Context::State {
+  explicit State(const ContextOptions& options);
+
+  const Device device;
+  const Backend& backend;
+  const std::shared_ptr<Executor> executor;
+  const bool verbose;
+  WorkspacePool workspaces;
+  std::optional<Ledger> ledger;
+};
+
+}  // namespace anydnn

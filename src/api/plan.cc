@@ -1,0 +1,132 @@
+#include "anydnn/plan.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "api/context_state.h"
+#include "core/errors.h"
+#include "core/footprint.h"
+#include "core/stopwatch.h"
+#include "core/text.h"
+#include "ops/binding.h"
+#include "ops/problem.h"
+#include "planner/plan_cache.h"
+
+namespace anydnn {
+namespace {
+
+std::span<std::byte> checked_workspace(const Choice& choice, const Workspace& given) {
+  const size_t needed = choice.chosen.workspace_size;
+  if (!given || needed == 0) return {};
+  if (given->size() < needed || given->data() == nullptr) {
+    reject("the workspace has {} bytes, but {} needs {}.", given->data() ? given->size() : 0,
+           choice.chosen.name, needed);
+  }
+  return given->first(needed);
+}
+
+std::byte* aligned(std::byte* memory) {
+  return memory + (-reinterpret_cast<uintptr_t>(memory) & (workspace_alignment - 1));
+}
+
+bool has_output(const Choice& choice) {
+  return std::ranges::any_of(choice.operands, [](const Operand& operand) {
+    return operand.is_output() && !operand.dims.empty() && operand.dims.elements() > 0;
+  });
+}
+
+// A problem and a comment, so that the command can replay the line.
+void log_call(const Choice& choice, const std::string& label, double seconds) {
+  const std::string line =
+      fmt::format("{}  # anydnn: {}, workspace {}, {}{}{}\n", to_string(choice.request.problem),
+                  choice.chosen.name, format_bytes(choice.chosen.workspace_size), format_seconds(seconds),
+                  label.empty() ? "" : ", ", printable(label));
+  static_cast<void>(std::fputs(line.c_str(), stderr));
+}
+
+}  // namespace
+
+struct Plan::State {
+  Context context;
+  std::shared_ptr<const Choice> choice;
+  std::string label;
+  bool has_work = false;
+  Statistic* statistic = nullptr;
+};
+
+Plan::Plan(const Context& context, const Problem& problem, const PlanOptions& options) {
+  Context::State& shared = context.state();
+  const Stopwatch planning;
+  const auto choice =
+      choose_cached({&shared.backend, {problem, options.workspace_limit, options.math}, options.algorithm});
+  Statistic* statistic =
+      shared.ledger ? &shared.ledger->open(options.label, *choice, planning.seconds()) : nullptr;
+  state_ =
+      std::make_shared<const State>(State{context, choice, options.label, has_output(*choice), statistic});
+}
+
+const Problem& Plan::problem() const { return state_->choice->request.problem; }
+std::span<const Operand> Plan::operands() const { return state_->choice->operands; }
+const Dims& Plan::output_dims() const { return std::ranges::find_if(operands(), &Operand::is_output)->dims; }
+const std::string& Plan::algorithm() const { return state_->choice->chosen.name; }
+size_t Plan::workspace_size() const { return state_->choice->chosen.workspace_size; }
+std::span<const Candidate> Plan::candidates() const { return state_->choice->candidates; }
+std::string Plan::explain() const { return anydnn::explain(*state_->choice); }
+
+PreparedWeights Plan::prepare(const ConstTensor& weights) const {
+  const Context::State& shared = state_->context.state();
+  const Offer& offer = state_->choice->offer;
+  Call call{.executor = shared.executor.get()};
+  blaming(problem(), [&] {
+    const auto operand = std::ranges::find(operands(), Access::prepared, &Operand::access);
+    if (operand == operands().end()) reject("this plan takes no prepared weights; plan for inference.");
+    Tensor& tensor = call.tensors[static_cast<size_t>(operand - operands().begin())];
+    tensor = bind(*operand, weights, shared.device);
+    checked_footprint(operand->name, tensor);
+  });
+
+  PreparedWeights prepared;
+  prepared.memory_ = shared.backend.allocate(offer.prepared_bytes);
+  prepared.format_ = std::make_shared<const std::string>(offer.prepared_format);
+  prepared.bytes_ = offer.prepared_bytes;
+  call.prepared = static_cast<std::byte*>(prepared.memory_.get());
+  offer.prepare(call);
+  return prepared;
+}
+
+void Plan::run(const Arguments& arguments, Workspace workspace) const {
+  Context::State& shared = state_->context.state();
+  const Choice& choice = *state_->choice;
+  TileCounts tiles;
+  Call call{.executor = shared.executor.get(), .tiles = &tiles};
+
+  blaming(problem(), [&] {
+    const std::span<std::byte> lent = checked_workspace(choice, workspace);
+    call.workspace = aligned(lent.data());
+    bind(choice.operands, arguments, lent, shared.device, call);
+    if (!choice.offer.prepare) return;
+    const PreparedWeights& prepared = *arguments.prepared;
+    if (prepared.format_ == nullptr) reject("the weights must come from Plan::prepare().");
+    if (*prepared.format_ != choice.offer.prepared_format) {
+      reject("the weights were prepared as '{}', but this plan reads '{}'; prepare them with this plan.",
+             *prepared.format_, choice.offer.prepared_format);
+    }
+    call.prepared = static_cast<std::byte*>(prepared.memory_.get());
+  });
+
+  std::optional<Stopwatch> stopwatch;
+  if (state_->statistic != nullptr || shared.verbose) stopwatch.emplace();
+  if (state_->has_work) {
+    std::optional<WorkspacePool::Lease> lease;
+    if (call.workspace == nullptr && choice.offer.workspace_bytes > 0) {
+      call.workspace = lease.emplace(shared.workspaces, choice.offer.workspace_bytes).data();
+    }
+    choice.offer.run(call);
+  }
+  if (!stopwatch) return;
+  const double seconds = stopwatch->seconds();
+  if (state_->statistic != nullptr) Ledger::record(*state_->statistic, choice, seconds, tiles);
+  if (shared.verbose) log_call(choice, state_->label, seconds);
+}
+
+}  // namespace anydnn

@@ -1,0 +1,94 @@
+#include "check/judge.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+namespace anydnn::check {
+namespace {
+
+using reference::Evaluation;
+using reference::Values;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+bool is_sum_of_products(const Problem& problem) {
+  return std::holds_alternative<Conv>(problem.operation) || std::holds_alternative<Matmul>(problem.operation);
+}
+
+// Coprime to the number of outputs, so that the sample visits every channel, row and column alike.
+int64_t sample_step(const Problem& problem, const Values& output, double most_flops) {
+  if (!is_sum_of_products(problem) || output.data.empty()) return 1;
+  constexpr int64_t fewest_samples = 256;
+  const int64_t longest = std::max<int64_t>(1, std::ssize(output.data) / fewest_samples);
+  auto step =
+      static_cast<int64_t>(std::clamp(flops(problem) / most_flops, 1.0, static_cast<double>(longest)));
+  while (std::gcd(step, std::ssize(output.data)) != 1) ++step;
+  return step;
+}
+
+double norm_of_finite(const Values& values, int64_t step) {
+  double squares = 0;
+  for (int64_t i = 0; i < std::ssize(values.data); i += step) {
+    if (std::isfinite(values[i])) squares += values[i] * values[i];
+  }
+  return std::sqrt(squares);
+}
+
+// A few outputs can all be small by chance, and any number can be if the data make their terms cancel.
+// The promise then is relative to the same operation on absolute values.
+double norm_without_cancellation(const Problem& problem, Evaluation inputs) {
+  for (Values& values : inputs.operands) {
+    for (double& value : values.data) value = std::abs(value);
+  }
+  inputs.scalars.alpha = std::abs(inputs.scalars.alpha);
+  inputs.scalars.beta = std::abs(inputs.scalars.beta);
+  evaluate(problem, inputs);
+  return norm_of_finite(inputs.operands.back(), inputs.sample_step);
+}
+
+double distance(const Values& expected, const Values& actual, int64_t step) {
+  if (actual.dims != expected.dims) return infinity;
+  double squares = 0;
+  for (int64_t i = 0; i < std::ssize(expected.data); i += step) {
+    if (expected[i] == actual[i] || (std::isnan(expected[i]) && std::isnan(actual[i]))) continue;
+    squares += (actual[i] - expected[i]) * (actual[i] - expected[i]);
+  }
+  return std::isnan(squares) ? infinity : std::sqrt(squares);
+}
+
+}  // namespace
+
+Judge::Judge(const Problem& problem, Evaluation inputs, double most_flops)
+    : operands_(operands(problem)), expected_(std::move(inputs)), scales_(operands_.size()) {
+  constexpr size_t few_outputs = 32;
+  expected_.sample_step = sample_step(problem, expected_.operands.back(), most_flops);
+  if (is_sum_of_products(problem) && expected_.operands.back().data.size() < few_outputs) {
+    scales_.back() = norm_without_cancellation(problem, expected_);
+  }
+  evaluate(problem, expected_);
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    if (!operands_[i].is_output()) continue;
+    scales_[i] = std::max(scales_[i], norm_of_finite(expected_.operands[i], expected_.sample_step));
+  }
+}
+
+Verdict Judge::operator()(std::span<const Values> outputs) const {
+  Verdict verdict{.operand = {}, .bound = operands_.front().dtype == DataType::f64 ? 1e-13 : 1e-5};
+  const int64_t step = expected_.sample_step;
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    const Values& expected = expected_.operands[i];
+    if (!operands_[i].is_output() || !expected.present()) continue;
+    const double off = distance(expected, outputs[i], step);
+    const double error = off == 0 ? 0 : off / scales_[i];
+    verdict.compared += (std::ssize(expected.data) + step - 1) / step;
+    if (verdict.operand.empty() || error > verdict.error) {
+      verdict.operand = operands_[i].name;
+      verdict.error = error;
+    }
+  }
+  return verdict;
+}
+
+}  // namespace anydnn::check

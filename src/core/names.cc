@@ -1,0 +1,24 @@
+#include "core/names.h"
+
+namespace anydnn {
+
+#define ANYDNN_NAMES(Enum, ...)                                                    \
+  Names names(Enum) {                                                              \
+    static constexpr auto list = std::to_array<std::string_view>({__VA_ARGS__});   \
+    return list;                                                                   \
+  }                                                                                \
+  std::string_view to_string(Enum value) {                                         \
+    return is_named(value) ? names(value)[static_cast<size_t>(value)] : "invalid"; \
+  }
+
+ANYDNN_NAMES(ActivationKind, "identity", "relu")
+ANYDNN_NAMES(DataType, "f32", "f64", "bf16", "f16")
+ANYDNN_NAMES(Device, "cpu")
+ANYDNN_NAMES(ErrorCode, "bad_argument", "not_supported", "out_of_memory")
+ANYDNN_NAMES(Layout, "nchw", "nhwc")
+ANYDNN_NAMES(Math, "standard", "strict")
+ANYDNN_NAMES(NormOps, "norm", "norm_activation", "norm_add_activation")
+ANYDNN_NAMES(Pass, "forward", "inference", "backward", "backward_data", "backward_filter", "backward_bias")
+ANYDNN_NAMES(PoolKind, "max", "average", "average_exclude_padding")
+
+}  // namespace anydnn

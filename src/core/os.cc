@@ -1,0 +1,113 @@
+#include "core/os.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <thread>
+
+#include "core/errors.h"
+#include "core/integers.h"
+
+namespace anydnn::os {
+namespace {
+
+namespace fs = std::filesystem;
+
+int affinity_cores() {
+#ifdef __linux__
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) == 0) return CPU_COUNT(&set);
+#endif
+  return static_cast<int>(std::thread::hardware_concurrency());
+}
+
+// Version 2 keeps "quota period" in one file and version 1 in two. "max" and -1 mean no quota.
+std::optional<int> quota_in(const fs::path& folder) {
+  int64_t quota = 0, period = 0;
+  if (!(std::ifstream(folder / "cpu.max") >> quota >> period)) {
+    std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder / "cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return {};
+  return static_cast<int>(std::min(ceil_div(quota, period), max_step));
+}
+
+}  // namespace
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr ? value : "";
+}
+
+std::optional<int> cgroup_cores(const fs::path& root) {
+  std::optional<int> tightest;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string id, controllers, group; std::getline(groups, id, ':') &&
+                                           std::getline(groups, controllers, ':') &&
+                                           std::getline(groups, group);) {
+    const bool version2 = controllers.empty();
+    if (!version2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    const fs::path mount = root / (version2 ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
+    // Any ancestor may hold the quota, and in a container the mount point is the group itself.
+    for (fs::path folder = fs::path(group).relative_path();; folder = folder.parent_path()) {
+      if (const auto cores = quota_in(mount / folder)) tightest = std::min(*cores, tightest.value_or(*cores));
+      if (folder.empty()) break;
+    }
+  }
+  return tightest;
+}
+
+int usable_cores() {
+  const int cores = affinity_cores();
+  return std::max(1, std::min(cores, cgroup_cores().value_or(cores)));
+}
+
+CacheSizes cache_sizes() {
+  CacheSizes sizes;
+  for (int index = 0;; ++index) {
+    const fs::path folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}", index);
+    int level = 0;
+    size_t kibibytes = 0;
+    std::string type;
+    if (!(std::ifstream(folder / "level") >> level)) return sizes;
+    std::ifstream(folder / "size") >> kibibytes;
+    std::ifstream(folder / "type") >> type;
+    if (type == "Instruction" || level > 3) continue;
+    (level == 1 ? sizes.l1 : level == 2 ? sizes.l2 : sizes.l3) = kibibytes << 10;
+  }
+}
+
+std::string cpu_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "unknown";
+}
+
+std::shared_ptr<void> allocate(size_t bytes) {
+  constexpr size_t cache_line = 64, huge_page = size_t{2} << 20;
+  const bool large = bytes >= huge_page;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, large ? huge_page : cache_line, std::max<size_t>(bytes, 1)) != 0) {
+    fail(ErrorCode::out_of_memory, "out of memory: could not allocate {} bytes.", bytes);
+  }
+#ifdef MADV_HUGEPAGE
+  if (large) madvise(memory, bytes, MADV_HUGEPAGE);  // only advice, so a refusal is fine
+#endif
+  return {memory, std::free};
+}
+
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  if (pthread_atfork(before, in_parent, in_child) != 0) {
+    fail(ErrorCode::out_of_memory, "out of memory: could not register for fork.");
+  }
+}
+
+}  // namespace anydnn::os

@@ -1,0 +1,34 @@
+// Everything that anydnn asks of the operating system.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace anydnn::os {
+
+// The variable's value, or empty.
+std::string environment(const char* name);
+
+// The cores that this process may keep busy, given its affinity and its cgroups' quotas.
+int usable_cores();
+
+// The tightest CPU quota on this process in whole cores, from the /proc and /sys below `root`.
+std::optional<int> cgroup_cores(const std::filesystem::path& root = "/");
+
+// In bytes; zero where the system does not say.
+struct CacheSizes {
+  size_t l1 = 0, l2 = 0, l3 = 0;
+};
+CacheSizes cache_sizes();
+
+std::string cpu_name();
+
+// Dirty memory aligned to a cache line, on huge pages if it is large. Throws ErrorCode::out_of_memory.
+std::shared_ptr<void> allocate(size_t bytes);
+
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
+}  // namespace anydnn::os

@@ -1,0 +1,7 @@
+#include "cpu/algorithm.h"
+
+namespace anydnn::cpu {
+
+std::span<const Algorithm> algorithms(const Norm&, Pass) { return {}; }
+
+}  // namespace anydnn::cpu

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/simd/target.h"
+
+namespace anydnn::cpu {
+
+inline constexpr int64_t cache_line_bytes = 64;
+inline constexpr int64_t max_scratch_bytes = int64_t{2} << 20;
+
+// What algorithms size their blocks by and estimate their time from.
+struct Machine {
+  Simd simd = Simd::portable;
+  int64_t l1_bytes = 0;
+  int64_t l2_bytes = 0;
+  int64_t l3_bytes = 0;
+  int64_t scratch_bytes = 0;  // that each task has to itself
+
+  // Cost models count cycles of a nominal core, which issues two vector multiply-adds in each.
+  static constexpr double cycles_per_second = 3e9;
+  static constexpr double l3_bytes_per_cycle = 12;
+  static constexpr double memory_bytes_per_cycle = 5;
+
+  // To stream `bytes` through one core, from where a working set of that size would lie.
+  double streaming_seconds(double bytes) const {
+    const bool cached = 2 * bytes < static_cast<double>(l3_bytes);
+    return bytes / (cached ? l3_bytes_per_cycle : memory_bytes_per_cycle) / cycles_per_second;
+  }
+};
+
+Machine detect_machine(Simd simd);
+
+}  // namespace anydnn::cpu

@@ -1,0 +1,197 @@
+// One pool of workers for the whole process.
+//
+// A caller posts its job and starts on it at once. Workers that turn up claim tasks from the same counter,
+// so a job never waits for a worker that has not begun: when the cores are busy with other things, the caller
+// simply does it all. Whoever has nothing to do spins briefly, in case the next layer follows, then sleeps.
+
+#include "cpu/runtime/thread_pool.h"
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "core/errors.h"
+#include "core/os.h"
+#include "core/process_lock.h"
+#include "core/stopwatch.h"
+#include "core/text.h"
+#include "cpu/runtime/tasks.h"
+
+namespace anydnn::cpu {
+namespace {
+
+constexpr double longest_spin_seconds = 50e-6;
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#else
+  asm volatile("yield");
+#endif
+}
+
+// False if the time ran out first.
+bool spin_until(const auto& ready) {
+  if (ready()) return true;
+  for (const Stopwatch spinning; spinning.seconds() < longest_spin_seconds; relax()) {
+    if (ready()) return true;
+  }
+  return false;
+}
+
+// The pool's critical sections take nanoseconds, far less than the sleep that a plain lock() risks.
+std::unique_lock<std::mutex> lock_eagerly(std::mutex& mutex) {
+  if (!spin_until([&] { return mutex.try_lock(); })) mutex.lock();
+  return {mutex, std::adopt_lock};
+}
+
+struct Job {
+  TaskRef task;
+  int64_t count;
+  int vacancies;  // how many more workers may join
+  Job* next = nullptr;
+  std::atomic<int> workers = 0;
+  alignas(cache_line_bytes) std::atomic<int64_t> claimed = 0;
+
+  void work() {
+    for (int64_t index = 0; (index = claimed.fetch_add(1, std::memory_order_relaxed)) < count;) task(index);
+  }
+};
+
+class Pool {
+ public:
+  void run(Job& job) {
+    post(job);
+    job.work();
+    withdraw(job);
+    const auto all_left = [&] { return job.workers.load() == 0; };
+    if (!spin_until(all_left)) {
+      std::unique_lock lock(mutex_);
+      worker_left_.wait(lock, all_left);
+    }
+  }
+
+ private:
+  void post(Job& job) {
+    auto lock = lock_eagerly(mutex_);
+    hire(job.vacancies);
+    job.next = jobs_;
+    jobs_ = &job;
+    const int to_wake = std::min(sleepers_, job.vacancies - (workers_ - busy_ - sleepers_));
+    ++postings_;
+    lock.unlock();
+    for (int i = 0; i < to_wake; ++i) job_posted_.notify_one();
+  }
+
+  void withdraw(const Job& job) {
+    const auto lock = lock_eagerly(mutex_);
+    Job** link = &jobs_;
+    while (*link != &job) link = &(*link)->next;
+    *link = job.next;
+  }
+
+  void hire(int wanted) {
+    try {
+      for (; workers_ < wanted; ++workers_) std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error&) {
+      // Out of threads: those that exist do the work.
+    }
+  }
+
+  Job* open_job() const {
+    Job* job = jobs_;
+    while (job != nullptr && (job->vacancies == 0 || job->claimed.load() >= job->count)) job = job->next;
+    return job;
+  }
+
+  [[noreturn]] void serve() {
+    for (auto lock = lock_eagerly(mutex_);;) {
+      if (Job* job = open_job()) {
+        --job->vacancies;
+        ++job->workers;
+        ++busy_;
+        lock.unlock();
+        job->work();
+        lock = lock_eagerly(mutex_);
+        --busy_;
+        if (--job->workers == 0) worker_left_.notify_all();  // the job may be gone from here on
+        continue;
+      }
+      const auto posted = [&, seen = postings_.load()] { return postings_.load() != seen; };
+      lock.unlock();
+      spin_until(posted);
+      lock = lock_eagerly(mutex_);
+      ++sleepers_;
+      job_posted_.wait(lock, posted);
+      --sleepers_;
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable job_posted_, worker_left_;
+  Job* jobs_ = nullptr;
+  int workers_ = 0, busy_ = 0, sleepers_ = 0;
+  alignas(cache_line_bytes) std::atomic<uint64_t> postings_ = 0;
+};
+
+// A child of fork has none of the workers, so it abandons the pool and starts another.
+// Nor is a pool ever destroyed: its workers sleep until the process ends.
+constinit std::atomic<Pool*> current_pool = nullptr;
+[[maybe_unused]] const bool registered =
+    (os::on_fork(nullptr, nullptr, [] { current_pool = nullptr; }), true);
+
+Pool& pool() {
+  if (Pool* existing = current_pool) return *existing;
+  const auto lock = lock_process();
+  if (current_pool == nullptr) current_pool = new Pool;
+  return *current_pool;
+}
+
+class PoolExecutor final : public Executor {
+ public:
+  explicit PoolExecutor(int threads) : threads_(threads) {}
+
+  int threads() const override { return threads_; }
+
+  void parallel_for(int64_t count, TaskRef task) override {
+    Job job{
+        .task = task, .count = count, .vacancies = static_cast<int>(std::min<int64_t>(threads_, count)) - 1};
+    job.vacancies > 0 ? pool().run(job) : job.work();
+  }
+
+ private:
+  int threads_;
+};
+
+std::optional<int64_t> parse_count(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos) return {};
+  return parse_integer(text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first));
+}
+
+int default_threads() {
+  if (const std::string own = os::environment("ANYDNN_NUM_THREADS"); !own.empty()) {
+    const int64_t threads = parse_count(own).value_or(0);
+    if (threads < 1 || threads > max_threads) {
+      reject("context: ANYDNN_NUM_THREADS is '{}', but must be from 1 to {}.", printable(own), max_threads);
+    }
+    return static_cast<int>(threads);
+  }
+  // OpenMP lists a count per level of nesting. Its variable may be meant for others, so a bad one is ignored.
+  const std::string openmp = os::environment("OMP_NUM_THREADS");
+  const int64_t threads = parse_count(std::string_view(openmp).substr(0, openmp.find(','))).value_or(0);
+  return static_cast<int>(std::min<int64_t>(threads >= 1 ? threads : os::usable_cores(), max_threads));
+}
+
+}  // namespace
+
+std::shared_ptr<Executor> pool_executor(int threads) {
+  if (threads < 0 || threads > max_threads) {
+    reject("context: threads is {}, but must be from 1 to {}, or 0 for the default.", threads, max_threads);
+  }
+  return std::make_shared<PoolExecutor>(threads > 0 ? threads : default_threads());
+}
+
+}  // namespace anydnn::cpu

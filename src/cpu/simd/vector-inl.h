@@ -1,0 +1,81 @@
+// What kernels need beyond Highway's own operations. Included once per target.
+#if defined(ANYDNN_SIMD_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ANYDNN_SIMD_VECTOR_INL_H
+#undef ANYDNN_SIMD_VECTOR_INL_H
+#else
+#define ANYDNN_SIMD_VECTOR_INL_H
+#endif
+
+#include <cstdint>
+
+#include <hwy/highway.h>
+
+// Before a loop of constant length over an array of vectors, which can then live in registers.
+#define ANYDNN_UNROLLED _Pragma("GCC unroll 64")
+
+HWY_BEFORE_NAMESPACE();
+namespace anydnn::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+
+// Every target that anydnn builds has vectors of a fixed size.
+template <class T>
+inline constexpr int64_t lanes = hn::MaxLanes(Tag<T>());
+
+inline constexpr int vector_registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
+
+template <class T>
+HWY_INLINE Vector<T> splat(T value) {
+  return hn::Set(Tag<T>(), value);
+}
+
+template <class T>
+HWY_INLINE Vector<T> load(const T* from) {
+  return hn::LoadU(Tag<T>(), from);
+}
+
+template <class T>
+HWY_INLINE void store(Vector<T> values, T* to) {
+  hn::StoreU(values, Tag<T>(), to);
+}
+
+// The first `count` lanes, from 0 to all of them, then zeros. No memory is touched beyond them.
+template <class T>
+HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
+#if HWY_TARGET == HWY_AVX3
+  return hn::MaskedLoad(hn::FirstN(Tag<T>(), static_cast<size_t>(count)), Tag<T>(), from);
+#else  // AMD does not promise that an AVX2 masked load spares the lanes that it skips
+  if (count == lanes<T>) return load(from);
+  HWY_ALIGN T values[lanes<T>] = {};
+  ANYDNN_UNROLLED
+  for (int64_t i = 0; i + 1 < lanes<T>; ++i) {
+    if (i < count) values[i] = from[i];
+  }
+  return load(values);
+#endif
+}
+
+template <class T>
+HWY_INLINE void store_first(Vector<T> values, T* to, int64_t count) {
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(values, hn::FirstN(Tag<T>(), static_cast<size_t>(count)), Tag<T>(), to);
+#else
+  if (count == lanes<T>) return store(values, to);
+  HWY_ALIGN T spilled[lanes<T>];
+  store(values, spilled);
+  ANYDNN_UNROLLED
+  for (int64_t i = 0; i + 1 < lanes<T>; ++i) {
+    if (i < count) to[i] = spilled[i];
+  }
+#endif
+}
+
+}  // namespace anydnn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,101 @@
+#include "ops/binding.h"
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "core/footprint.h"
+
+namespace anydnn {
+namespace {
+
+void check_presence(std::span<const Operand> operands, const Arguments& arguments) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Operand& operand = operands[i];
+    const bool present = arguments.tensors[i].present();
+    if (operand.access == Access::prepared) {
+      if (present || arguments.prepared == nullptr)
+        reject("{} must come from Plan::prepare().", operand.name);
+    } else if (operand.dims.empty()) {
+      if (present) reject("{} was given, but this problem has no use for it.", operand.name);
+    } else if (!present) {
+      if (!operand.optional) reject("{} is missing; it must be a tensor {}.", operand.name, operand.dims);
+    } else if (!operand.needs.empty()) {
+      const auto other = std::ranges::find(operands, operand.needs, &Operand::name) - operands.begin();
+      if (!arguments.tensors[static_cast<size_t>(other)].present()) {
+        reject("{} was given without {}; give both or neither.", operand.name, operand.needs);
+      }
+    }
+  }
+}
+
+void check_overlaps(std::span<const Operand> operands, const Call& call,
+                    std::span<const std::byte> workspace) {
+  const auto start = reinterpret_cast<uintptr_t>(workspace.data());
+  const Footprint scratch{.begin = start, .end = start + workspace.size(), .origin = start};
+
+  std::array<Footprint, Arguments::max_operands> footprints;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Tensor& tensor = call.tensors[i];
+    if (!tensor.present()) continue;
+    const Operand& operand = operands[i];
+    footprints[i] = checked_footprint(operand.name, tensor);
+    if (operand.is_output() && !footprints[i].distinct) {
+      reject(
+          "{} {} with strides {} may overlap itself; each stride of an output must clear the smaller ones.",
+          operand.name, tensor.dims(), tensor.strides());
+    }
+    if (footprints[i].collides_with(scratch)) reject("{} overlaps the workspace.", operand.name);
+
+    for (size_t j = 0; j < i; ++j) {
+      const Operand& other = operands[j];
+      if (!(operand.is_output() || other.is_output()) || !footprints[i].collides_with(footprints[j]))
+        continue;
+      if (operand.may_replace != other.name) {
+        reject("{} overlaps {}; it needs memory of its own.", operand.name, other.name);
+      }
+      if (tensor.data() != call.tensors[j].data() || !same_strides(tensor, call.tensors[j])) {
+        reject("{} overlaps {}; to work in place, give both the same view.", operand.name, other.name);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Tensor bind(const Operand& operand, const ConstTensor& given, Device device) {
+  if (given.device() != device) {
+    reject("{} is on {}, but the plan is for {}.", operand.name, to_string(given.device()),
+           to_string(device));
+  }
+  if (given.dtype() != operand.dtype) {
+    reject("{} is {}, but the problem needs {}.", operand.name, to_string(given.dtype()),
+           to_string(operand.dtype));
+  }
+  // Outputs were writable when the caller named them; Arguments holds all tensors alike.
+  void* data = const_cast<void*>(given.data());
+  if (given.dims() == operand.dims) return {data, operand.dtype, operand.dims, given.strides(), device};
+
+  const bool flat = given.dims().rank() == 1 && given.strides() == Dims{1};
+  if (!flat) reject("{} is {}, but the problem needs {}.", operand.name, given.dims(), operand.dims);
+  if (given.dims()[0] != operand.dims.elements()) {
+    reject("{} holds {} elements, but {} needs {}.", operand.name, given.dims()[0], operand.dims,
+           operand.dims.elements());
+  }
+  return {data, operand.dtype, operand.dims, dense_strides(operand.dims, operand.layout), device};
+}
+
+void bind(std::span<const Operand> operands, const Arguments& arguments, std::span<const std::byte> workspace,
+          Device device, Call& call) {
+  check_presence(operands, arguments);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (arguments.tensors[i].present()) call.tensors[i] = bind(operands[i], arguments.tensors[i], device);
+  }
+  check_overlaps(operands, call, workspace);
+
+  call.scalars = arguments.scalars;
+  if (!(call.scalars.momentum >= 0 && call.scalars.momentum <= 1)) {
+    reject("momentum is {}, but must be from 0 to 1.", call.scalars.momentum);
+  }
+}
+
+}  // namespace anydnn

@@ -1,0 +1,19 @@
+// The door for a call's arguments: whatever passes here, algorithms may trust.
+#pragma once
+
+#include <span>
+
+#include "anydnn/arguments.h"
+#include "ops/algorithm.h"
+
+namespace anydnn {
+
+// The tensor with the operand's dimensions: a flat buffer takes them on, and any other must have them.
+Tensor bind(const Operand& operand, const ConstTensor& given, Device device);
+
+// Fills in the call's tensors and scalars. Refuses, besides, what is missing or unwanted, and outputs or
+// workspace that overlap themselves or anything else.
+void bind(std::span<const Operand> operands, const Arguments& arguments, std::span<const std::byte> workspace,
+          Device device, Call& call);
+
+}  // namespace anydnn

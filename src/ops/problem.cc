@@ -1,0 +1,79 @@
+#include "ops/problem.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "core/errors.h"
+#include "core/names.h"
+#include "ops/all_rules.h"
+
+namespace anydnn {
+namespace {
+
+void check_pass(const Problem& problem) {
+  const std::vector<Pass> known = passes(problem.operation);
+  if (std::ranges::find(known, problem.pass) != known.end()) return;
+  std::string list;
+  for (const Pass pass : known) list += fmt::format("{}{}", list.empty() ? "" : ", ", to_string(pass));
+  reject("there is no such pass; this operation has {}.", list);
+}
+
+template <class Field>
+void check_enum(std::string_view key, const Field& field, Presence /*presence*/) {
+  if constexpr (std::is_enum_v<Field>) {
+    if (!is_named(field)) reject("{} is {}, which is not one of its values.", key, static_cast<int>(field));
+  }
+}
+
+}  // namespace
+
+Problem normalized(Problem problem) {
+  blaming(problem, [&] {
+    check_pass(problem);
+    with_rules(problem.operation, [](auto rules, auto& op) {
+      rules.fields(op, [](auto... field) { check_enum(field...); });
+      rules.normalize(op);
+    });
+  });
+  return problem;
+}
+
+std::string title(const Problem& problem) {
+  const auto name = with_rules(problem.operation, [](auto rules, const auto&) { return rules.name; });
+  return fmt::format("{} {}", name, to_string(problem.pass));
+}
+
+size_t hash(const Problem& problem) {
+  size_t state = problem.operation.index() << 8 | static_cast<size_t>(problem.pass);
+  const auto mix = [&]<class T>(T value) { state = (state ^ std::hash<T>()(value)) * 0x100000001b3; };
+  with_rules(problem.operation, [&](auto rules, const auto& op) {
+    rules.fields(op, [&]<class Field>(std::string_view, const Field& field, Presence) {
+      if constexpr (std::is_same_v<Field, Dims>) {
+        for (const int64_t value : field) mix(value);
+      } else {
+        mix(field);
+      }
+    });
+  });
+  return state;
+}
+
+std::vector<Pass> passes(const Operation& operation) {
+  return with_rules(operation, [](auto rules, const auto&) {
+    return std::vector(rules.passes.begin(), rules.passes.end());
+  });
+}
+
+std::vector<Operand> operands(const Problem& problem) {
+  const Problem normal = normalized(problem);
+  return with_rules(normal.operation,
+                    [&](auto rules, const auto& op) { return rules.operands(op, normal.pass); });
+}
+
+double flops(const Problem& problem) {
+  const Problem normal = normalized(problem);
+  return with_rules(normal.operation,
+                    [&](auto rules, const auto& op) { return rules.flops(op, normal.pass); });
+}
+
+}  // namespace anydnn

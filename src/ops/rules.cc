@@ -1,0 +1,39 @@
+#include "ops/rules.h"
+
+#include "core/errors.h"
+#include "core/footprint.h"
+#include "core/integers.h"
+
+namespace anydnn {
+
+void check_shape(std::string_view name, const Dims& dims, int least_rank, int most_rank) {
+  if (dims.rank() < least_rank || dims.rank() > most_rank) {
+    const std::string ranks =
+        least_rank == most_rank ? std::to_string(least_rank) : fmt::format("{} to {}", least_rank, most_rank);
+    reject("{} {} has {} dimensions, but needs {}.", name, dims, dims.rank(), ranks);
+  }
+  check_dims(name, dims);
+}
+
+void normalize_per_axis(std::string_view name, Dims& values, int axes, int64_t least) {
+  if (values.rank() == 1) values = Dims::filled(axes, values[0]);
+  if (values.rank() != axes) {
+    reject("{} {} needs one value for each of the {} spatial axes, or one for them all.", name, values, axes);
+  }
+  for (const int64_t value : values) {
+    if (value < least || value > max_step) {
+      reject("{} {} holds {}, but its values must be from {} to 2^31 - 1.", name, values, value, least);
+    }
+  }
+}
+
+int64_t window_positions(const Dims& x, int axis, int64_t window_span, int64_t stride, int64_t padding) {
+  const int64_t padded = x[axis] + 2 * padding;
+  if (window_span > padded) {
+    reject("on axis {} the window spans {}, but x {} has only {} there with its padding of {}.", axis,
+           window_span, x, padded, padding);
+  }
+  return (padded - window_span) / stride + 1;
+}
+
+}  // namespace anydnn

@@ -1,0 +1,7 @@
+#include "reference/reference.h"
+
+namespace anydnn::reference {
+
+void evaluate(const Norm&, Pass, Evaluation&) {}
+
+}  // namespace anydnn::reference

@@ -1,0 +1,43 @@
+// The oracle: each operation's formula as plain loops over doubles. It shares no arithmetic with the back
+// ends.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "anydnn/problem.h"
+
+namespace anydnn::reference {
+
+// An operand's elements in row-major order, whatever the layout. An absent operand has no dimensions.
+struct Values {
+  Dims dims;
+  std::vector<double> data;
+
+  bool present() const { return !dims.empty(); }
+  double operator[](int64_t index) const { return data[static_cast<size_t>(index)]; }
+  double& operator[](int64_t index) { return data[static_cast<size_t>(index)]; }
+};
+
+struct Evaluation {
+  std::vector<Values> operands;  // in the order of anydnn::operands(); outputs are overwritten
+  Scalars scalars{};
+  // Only outputs whose index is a multiple of this need be computed. It makes large products affordable.
+  int64_t sample_step = 1;
+
+  void blend(double result, double& output) const {
+    output = scalars.alpha * result + (scalars.beta == 0 ? 0 : scalars.beta * output);
+  }
+};
+
+// Operations are in normal form, as Plan::problem() and parse_problem() give them.
+void evaluate(const Problem& problem, Evaluation& evaluation);
+
+void evaluate(const Conv& conv, Pass pass, Evaluation& evaluation);
+void evaluate(const Matmul& matmul, Pass pass, Evaluation& evaluation);
+void evaluate(const Norm& norm, Pass pass, Evaluation& evaluation);
+void evaluate(const Activation& activation, Pass pass, Evaluation& evaluation);
+void evaluate(const Pool& pool, Pass pass, Evaluation& evaluation);
+void evaluate(const Softmax& softmax, Pass pass, Evaluation& evaluation);
+
+}  // namespace anydnn::reference
