@@ -1,0 +1,143 @@
+#include "support/problems.h"
+
+#include <algorithm>
+#include <array>
+
+namespace anydnn::test {
+namespace {
+
+Layout random_layout(Random& random) { return random.pick({Layout::nchw, Layout::nhwc}); }
+DataType random_dtype(Random& random) { return random.one_in(4) ? DataType::f64 : DataType::f32; }
+int64_t random_batch(Random& random) { return random.one_in(30) ? 0 : random.size(5); }
+
+// Shorter as there are more axes, so that the volume stays about the same.
+int64_t random_extent(Random& random, int64_t axes) {
+  return random.between(1, axes == 1 ? 70 : axes == 2 ? 17 : 6);
+}
+
+Dims random_image(Random& random, int64_t axes) {
+  Dims x{random_batch(random), random.size(80)};
+  for (int axis = 0; axis < axes; ++axis) x.push_back(random_extent(random, axes));
+  return x;
+}
+
+Operation random_like(const Conv&, Random& random) { return random_conv(random); }
+Operation random_like(const Matmul&, Random& random) { return random_matmul(random); }
+Operation random_like(const Norm&, Random& random) { return random_norm(random); }
+Operation random_like(const Activation&, Random& random) { return random_activation(random); }
+Operation random_like(const Pool&, Random& random) { return random_pool(random); }
+Operation random_like(const Softmax&, Random& random) { return random_softmax(random); }
+
+}  // namespace
+
+Conv random_conv(Random& random) {
+  // Fast algorithms take only the commonest geometry, which pure chance would seldom draw.
+  const bool common = random.one_in(3);
+  const int64_t axes = common ? 2 : random.pick({1, 2, 2, 3});
+  const int64_t groups = !common && random.one_in(3) ? random.between(2, 9) : 1;
+  const int64_t channels = random.size(80 / groups), filters = random.size(80 / groups);
+  Conv conv{.x = {random_batch(random), channels * groups},
+            .w = {filters * groups, channels},
+            .stride = {},
+            .padding = {},
+            .dilation = {},
+            .groups = groups,
+            .layout = random_layout(random),
+            .dtype = random_dtype(random)};
+  for (int axis = 0; axis < axes; ++axis) {
+    const int64_t taps = common ? 3 : random.size(axes == 3 ? 3 : 7);
+    const int64_t dilation = !common && random.one_in(4) ? random.between(2, 3) : 1;
+    const int64_t span = (taps - 1) * dilation + 1;
+    const int64_t padding = random.one_in(8) ? random.between(0, span + 1) : random.between(0, span / 2);
+    conv.x.push_back(std::max(random_extent(random, axes), span - 2 * padding));
+    conv.w.push_back(taps);
+    conv.stride.push_back(common ? 1 : random.size(4));
+    conv.padding.push_back(padding);
+    conv.dilation.push_back(dilation);
+  }
+  return conv;
+}
+
+Matmul random_matmul(Random& random) {
+  const auto size = [&](int64_t most) { return random.one_in(30) ? 0 : random.size(most); };
+  const int64_t m = size(150), k = size(700), n = size(150);
+  return {.a = {m, k}, .b = {k, n}, .dtype = random_dtype(random)};
+}
+
+Norm random_norm(Random& random) {
+  Dims x = random_image(random, random.between(0, 3));
+  // With only two or three values in a channel, dx is nothing but cancellation.
+  while (x[0] > 0 && x.elements() / x[1] < 6) ++x[0];
+  return {.x = x,
+          .ops = random.pick({NormOps::norm, NormOps::norm_activation, NormOps::norm_add_activation}),
+          .activation = random.one_in(4) ? ActivationKind::identity : ActivationKind::relu,
+          .epsilon = random.pick({1e-5, 1e-3}),
+          .layout = random_layout(random),
+          .dtype = random_dtype(random)};
+}
+
+Activation random_activation(Random& random) {
+  return {.x = random_image(random, random.between(0, 3)),
+          .kind = random.pick({ActivationKind::identity, ActivationKind::relu}),
+          .layout = random_layout(random),
+          .dtype = random_dtype(random)};
+}
+
+Pool random_pool(Random& random) {
+  const int64_t axes = random.pick({1, 2, 2, 3});
+  Pool pool{.x = random_image(random, axes),
+            .kind = random.pick({PoolKind::max, PoolKind::average, PoolKind::average_exclude_padding}),
+            .padding = {},
+            .layout = random_layout(random),
+            .dtype = random_dtype(random)};
+  for (int axis = 0; axis < axes; ++axis) {
+    const int64_t extent = pool.x[axis + 2];
+    const int64_t window = random.one_in(8) ? extent : random.between(1, std::min<int64_t>(extent, 5));
+    pool.window.push_back(window);
+    pool.stride.push_back(random.one_in(3) ? window : random.size(4));
+    pool.padding.push_back(random.between(0, window / 2));
+  }
+  return pool;
+}
+
+Softmax random_softmax(Random& random) {
+  return {.x = random_image(random, random.between(0, 3)),
+          .layout = random_layout(random),
+          .dtype = random_dtype(random)};
+}
+
+Trial random_trial(Random& random) {
+  return {.recipe = {.seed = static_cast<uint64_t>(random.between(1, 999'999)),
+                     .data = random.one_in(4) ? check::Data::relu : check::Data::normal,
+                     .scalars = {.alpha = random.pick({1.0, 1.0, -0.75}),
+                                 .beta = random.pick({0.0, 0.0, 1.0, 0.5}),
+                                 .momentum = random.pick({0.1, 0.5})},
+                     .optional_operands = !random.one_in(3)},
+          .strides = random.pick({Strides::dense, Strides::dense, Strides::mixed, Strides::arbitrary}),
+          .options = {.workspace_limit =
+                          random.pick<size_t>({no_workspace_limit, no_workspace_limit, 0, 50'000})},
+          .in_place = random.one_in(4),
+          .threads = random.pick({1, 2, 3})};
+}
+
+Problem Kind::draw(Random& random) const {
+  return {std::visit([&](const auto& op) { return random_like(op, random); }, blank.operation), blank.pass};
+}
+
+std::string Kind::name() const {
+  const std::string text = to_string(blank);
+  return text.substr(0, text.find(' ')) + "_" + std::string(to_string(blank.pass));
+}
+
+std::vector<Kind> all_kinds() {
+  const auto blanks = []<class... Ops>(const std::variant<Ops...>&) {
+    return std::array<Operation, sizeof...(Ops)>{Ops()...};
+  }(Operation());
+  std::vector<Kind> kinds;
+  for (const Operation& operation : blanks) {
+    for (const Pass pass : passes(operation)) kinds.push_back({{operation, pass}});
+  }
+  return kinds;
+}
+
+}  // namespace anydnn::test
