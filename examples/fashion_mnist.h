@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+
+namespace anydnn::examples {
+
+struct DemoOptions {
+  std::filesystem::path data = "/usr/share/datasets/fashion-mnist";  // where Debian's package puts it
+  int epochs = 2;
+  int threads = 0;  // as in ContextOptions
+};
+
+// Trains a small residual network, and reports on standard output. Returns an exit status: 1 if training
+// diverged, else 0. Throws an Error for bad options or data.
+int train_fashion_mnist(const DemoOptions& options);
+
+}  // namespace anydnn::examples
