@@ -5,6 +5,9 @@
 #include <limits>
 #include <random>
 
+#include "check/consistency.h"
+#include "check/values.h"
+
 namespace anydnn::check {
 namespace {
 
@@ -43,11 +46,9 @@ reference::Evaluation make_inputs(const Problem& problem, const Recipe& recipe) 
 
     const bool is_activation = operand.name == "x" || operand.name == "dy" || operand.name == "a";
     const Data data = recipe.data == Data::relu && !is_activation ? Data::normal : recipe.data;
-    for (double& value : values.data) {
-      value = generator.draw(data);
-      if (operand.dtype == DataType::f32) value = static_cast<float>(value);
-    }
+    for (double& value : values.data) value = rounded(generator.draw(data), operand.dtype);
   }
+  make_consistent(problem, evaluation);
   return evaluation;
 }
 

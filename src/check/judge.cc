@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "reference/channels.h"
+
 namespace anydnn::check {
 namespace {
 
@@ -48,6 +50,41 @@ double norm_without_cancellation(const Problem& problem, Evaluation inputs) {
   return norm_of_finite(inputs.operands.back(), inputs.sample_step);
 }
 
+// The L2 norm of term(i) over the elements of `values`.
+double norm_of(const Values& values, const auto& term) {
+  Values terms = values;
+  for (int64_t i = 0; i < std::ssize(terms.data); ++i) terms[i] = term(i);
+  return norm_of_finite(terms, 1);
+}
+
+// Normalization and softmax subtract averages, so an output can be far smaller than its terms: with two
+// values in a channel, dx is next to zero. Errors are relative to the size of the terms.
+double size_of_terms(const Norm& norm, Pass pass, std::string_view output, Evaluation& inputs) {
+  const reference::ChannelShape shape(norm.x);
+  const double alpha = std::abs(inputs.scalars.alpha);
+  if (pass == Pass::backward) {
+    auto [x, y, dy, scale, bias, mean, inv_std] = inputs.first<7>();
+    if (output != "dx") return norm_of_finite(dy, 1);
+    return alpha * norm_of(dy, [&](int64_t i) {
+             return scale[shape.channel_of(i)] * inv_std[shape.channel_of(i)] * dy[i];
+           });
+  }
+  auto [x, z, scale] = inputs.first<3>();
+  const double root_count = std::sqrt(static_cast<double>(shape.per_channel()));
+  if (output == "y") return alpha * norm_of_finite(scale, 1) * root_count;
+  return output.ends_with("mean") && root_count > 0 ? norm_of_finite(x, 1) / root_count : 0;
+}
+
+double size_of_terms(const Softmax& /*softmax*/, Pass pass, std::string_view /*output*/, Evaluation& inputs) {
+  if (pass == Pass::forward) return 0;
+  auto [y, dy] = inputs.first<2>();
+  return std::abs(inputs.scalars.alpha) * norm_of(y, [&](int64_t i) { return y[i] * dy[i]; });
+}
+
+double size_of_terms(const auto& /*op*/, Pass /*pass*/, std::string_view /*output*/, Evaluation& /*inputs*/) {
+  return 0;
+}
+
 double distance(const Values& expected, const Values& actual, int64_t step) {
   if (actual.dims != expected.dims) return infinity;
   double squares = 0;
@@ -64,13 +101,17 @@ Judge::Judge(const Problem& problem, Evaluation inputs, double most_flops)
     : operands_(operands(problem)), expected_(std::move(inputs)), scales_(operands_.size()) {
   constexpr size_t few_outputs = 32;
   expected_.sample_step = sample_step(problem, expected_.operands.back(), most_flops);
-  if (is_sum_of_products(problem) && expected_.operands.back().data.size() < few_outputs) {
+  if (!std::holds_alternative<Norm>(problem.operation) &&
+      expected_.operands.back().data.size() < few_outputs) {
     scales_.back() = norm_without_cancellation(problem, expected_);
   }
   evaluate(problem, expected_);
   for (size_t i = 0; i < operands_.size(); ++i) {
     if (!operands_[i].is_output()) continue;
-    scales_[i] = std::max(scales_[i], norm_of_finite(expected_.operands[i], expected_.sample_step));
+    const double terms = std::visit(
+        [&](const auto& op) { return size_of_terms(op, problem.pass, operands_[i].name, expected_); },
+        problem.operation);
+    scales_[i] = std::max({scales_[i], terms, norm_of_finite(expected_.operands[i], expected_.sample_step)});
   }
 }
 

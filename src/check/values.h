@@ -6,6 +6,11 @@
 
 namespace anydnn::check {
 
+// The nearest value that the data type holds.
+inline double rounded(double value, DataType dtype) {
+  return dtype == DataType::f32 ? static_cast<float>(value) : value;
+}
+
 reference::Values read_values(const ConstTensor& tensor);
 void write_values(const reference::Values& values, const Tensor& tensor);
 

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "core/errors.h"
 #include "ops/rules.h"
 
 namespace anydnn {
@@ -10,13 +9,20 @@ namespace anydnn {
 template <>
 struct Rules<Norm> {
   static constexpr std::string_view name = "norm";
-  static constexpr std::array passes = {Pass::forward, Pass::backward};
+  static constexpr std::array passes = {Pass::forward, Pass::inference, Pass::backward};
 
-  static void fields(auto& norm, auto&& visit) { visit("x", norm.x, Presence::required); }
+  static void fields(auto& norm, auto&& visit) {
+    visit("x", norm.x, Presence::required);
+    visit("ops", norm.ops, Presence::printed);
+    visit("activation", norm.activation, Presence::optional);
+    visit("epsilon", norm.epsilon, Presence::optional);
+    visit("layout", norm.layout, Presence::printed);
+    visit("dtype", norm.dtype, Presence::printed);
+  }
 
-  static void normalize(Norm&) { fail(ErrorCode::not_supported, "not implemented."); }
-  static std::vector<Operand> operands(const Norm&, Pass) { return {}; }
-  static double flops(const Norm&, Pass) { return 0; }
+  static void normalize(Norm& norm);
+  static std::vector<Operand> operands(const Norm& norm, Pass pass);
+  static double flops(const Norm& norm, Pass pass);
 };
 
 }  // namespace anydnn

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "core/errors.h"
 #include "ops/rules.h"
 
 namespace anydnn {
@@ -12,11 +11,21 @@ struct Rules<Pool> {
   static constexpr std::string_view name = "pool";
   static constexpr std::array passes = {Pass::forward, Pass::backward};
 
-  static void fields(auto& pool, auto&& visit) { visit("x", pool.x, Presence::required); }
+  static void fields(auto& pool, auto&& visit) {
+    visit("x", pool.x, Presence::required);
+    visit("kind", pool.kind, Presence::printed);
+    visit("window", pool.window, Presence::required);
+    visit("stride", pool.stride, Presence::optional);
+    visit("pad", pool.padding, Presence::optional);
+    visit("layout", pool.layout, Presence::printed);
+    visit("dtype", pool.dtype, Presence::printed);
+  }
 
-  static void normalize(Pool&) { fail(ErrorCode::not_supported, "not implemented."); }
-  static std::vector<Operand> operands(const Pool&, Pass) { return {}; }
-  static double flops(const Pool&, Pass) { return 0; }
+  static void normalize(Pool& pool);
+  static std::vector<Operand> operands(const Pool& pool, Pass pass);
+  static double flops(const Pool& pool, Pass pass);
+
+  static Dims y_dims(const Pool& pool);
 };
 
 }  // namespace anydnn

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "core/errors.h"
 #include "ops/rules.h"
 
 namespace anydnn {
@@ -12,11 +11,15 @@ struct Rules<Softmax> {
   static constexpr std::string_view name = "softmax";
   static constexpr std::array passes = {Pass::forward, Pass::backward};
 
-  static void fields(auto& softmax, auto&& visit) { visit("x", softmax.x, Presence::required); }
+  static void fields(auto& softmax, auto&& visit) {
+    visit("x", softmax.x, Presence::required);
+    visit("layout", softmax.layout, Presence::printed);
+    visit("dtype", softmax.dtype, Presence::printed);
+  }
 
-  static void normalize(Softmax&) { fail(ErrorCode::not_supported, "not implemented."); }
-  static std::vector<Operand> operands(const Softmax&, Pass) { return {}; }
-  static double flops(const Softmax&, Pass) { return 0; }
+  static void normalize(Softmax& softmax);
+  static std::vector<Operand> operands(const Softmax& softmax, Pass pass);
+  static double flops(const Softmax& softmax, Pass pass);
 };
 
 }  // namespace anydnn

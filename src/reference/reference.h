@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "anydnn/problem.h"
@@ -24,6 +26,14 @@ struct Evaluation {
   Scalars scalars{};
   // Only outputs whose index is a multiple of this need be computed. It makes large products affordable.
   int64_t sample_step = 1;
+
+  // For `auto [x, dy, dx] = evaluation.first<3>();`, which names references to the operands.
+  template <size_t count>
+  auto first() {
+    return [&]<size_t... i>(std::index_sequence<i...>) {
+      return std::tie(operands[i]...);
+    }(std::make_index_sequence<count>());
+  }
 
   void blend(double result, double& output) const {
     output = scalars.alpha * result + (scalars.beta == 0 ? 0 : scalars.beta * output);
