@@ -5,11 +5,13 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-find_program(ANYDNN_CCACHE ccache)
-if(ANYDNN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${ANYDNN_CCACHE})
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  find_program(ANYDNN_CCACHE ccache)
+  if(ANYDNN_CCACHE)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${ANYDNN_CCACHE})
+  endif()
 endif()
 
 # What every target of this project is compiled with. Dependencies are not.
 add_library(anydnn_options INTERFACE)
-target_compile_options(anydnn_options INTERFACE -Wall -Wextra -Wshadow)
+target_compile_options(anydnn_options INTERFACE -Wall -Wextra -Wshadow $<$<BOOL:${ANYDNN_WERROR}>:-Werror>)

@@ -16,6 +16,12 @@ target_include_directories(anydnn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_compile_features(anydnn PUBLIC cxx_std_20)
 set_target_properties(anydnn PROPERTIES VERSION ${PROJECT_VERSION}
                                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(LINUX)
+  # Workers sleep in the library's code until the process ends, so dlclose must leave it loaded.
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(anydnn PRIVATE LINKER:-z,nodelete "-Wl,--version-script=${exports}")
+  set_target_properties(anydnn PROPERTIES LINK_DEPENDS ${exports})
+endif()
 
 # The oracle and the code that compares with it, for the command and the tests. They see only the public API.
 if(ANYDNN_BUILD_CLI OR ANYDNN_BUILD_TESTS)

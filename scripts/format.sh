@@ -1,0 +1,9 @@
+#!/bin/sh
+# Formats all C++ and Python. With --check, it changes nothing and fails if it would have.
+set -eu
+cd "$(dirname "$0")/.."
+
+if [ "${1:-}" = --check ]; then mode=--dry-run; else mode=-i; fi
+find bench cli examples include src tests \( -name '*.h' -o -name '*.cc' \) \
+  -exec clang-format-16 --Werror "$mode" {} +
+ruff format "$@"
