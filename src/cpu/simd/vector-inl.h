@@ -49,8 +49,14 @@ template <class T>
 HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
 #if HWY_TARGET == HWY_AVX3
   return hn::MaskedLoad(hn::FirstN(Tag<T>(), static_cast<size_t>(count)), Tag<T>(), from);
-#else  // AMD does not promise that an AVX2 masked load spares the lanes that it skips
+#else
   if (count == lanes<T>) return load(from);
+#if HWY_TARGET == HWY_AVX2
+  // AMD does not promise that a masked load cannot fault on a lane that it skips, so stay within one page.
+  if (reinterpret_cast<uintptr_t>(from) % 4096 <= 4096 - sizeof(Vector<T>) && count > 0) {
+    return hn::MaskedLoad(hn::FirstN(Tag<T>(), static_cast<size_t>(count)), Tag<T>(), from);
+  }
+#endif
   HWY_ALIGN T values[lanes<T>] = {};
   ANYDNN_UNROLLED
   for (int64_t i = 0; i + 1 < lanes<T>; ++i) {
@@ -73,6 +79,12 @@ HWY_INLINE void store_first(Vector<T> values, T* to, int64_t count) {
     if (i < count) to[i] = spilled[i];
   }
 #endif
+}
+
+// Stores values + beta * what was there, which is not read if beta is 0.
+template <class T>
+HWY_INLINE void store_blended(Vector<T> values, T beta, T* to, int64_t count) {
+  store_first(beta == 0 ? values : hn::MulAdd(splat(beta), load_first(to, count), values), to, count);
 }
 
 }  // namespace anydnn::cpu::HWY_NAMESPACE

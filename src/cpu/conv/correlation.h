@@ -1,0 +1,83 @@
+// The forward and backward-data passes are both sums of filter times input over a sliding window.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "cpu/conv/geometry.h"
+#include "ops/algorithm.h"
+
+namespace anydnn::cpu {
+
+// output = alpha * (input correlated with filter + bias) + beta * output
+template <class T>
+struct Correlation {
+  Geometry geometry{};
+  View<const T> input{};
+  View<const T> filter{};
+  View<T> output{};
+  const T* bias = nullptr;
+  int64_t bias_stride = 1;
+  T alpha = 1;
+  T beta = 0;
+  const T* packed_filter = nullptr;  // from pack_whole_filter(); it then stands in for `filter`
+};
+
+template <class T>
+Correlation<T> forward_correlation(const Geometry& geometry, const Call& call, int64_t group) {
+  const auto& [x, w, bias, y] = call.operands<4>();
+  const int64_t first_filter = group * geometry.out_channels;
+  Correlation<T> c{.geometry = geometry,
+                   .alpha = static_cast<T>(call.scalars.alpha),
+                   .beta = static_cast<T>(call.scalars.beta)};
+  if (w.present()) c.filter = View<const T>(w).shifted(first_filter, 0);
+  if (x.present()) c.input = View<const T>(x).shifted(0, group * geometry.in_channels);
+  if (y.present()) c.output = View<T>(y).shifted(0, first_filter);
+  if (bias.present()) {
+    c.bias_stride = bias.strides()[0];
+    c.bias = bias.data<T>() + first_filter * c.bias_stride;
+  }
+  return c;
+}
+
+// Backward data splits into phases. Along an axis of stride u, every u-th element of dx meets the same taps,
+// and those elements are a stride-1 correlation of dy with these taps in reverse. No zeros are multiplied.
+struct Phase {
+  Axis axis;
+  int64_t last_tap = 0;  // of the forward filter; the phase's first
+  int64_t tap_step = 0;  // from there downwards
+};
+
+Phase phase_of(const Axis& forward, int64_t offset);
+
+inline int64_t phase_count(const Axis& forward) { return std::min(forward.stride, forward.input); }
+inline int64_t phase_count(const Geometry& forward) {
+  return phase_count(forward.axes[0]) * phase_count(forward.axes[1]) * phase_count(forward.axes[2]);
+}
+
+// Of the first phase, which has the most pixels. At stride 1 it is the only one.
+Geometry backward_geometry(const Geometry& forward);
+
+template <class T>
+Correlation<T> backward_correlation(const Geometry& forward, const Call& call, int64_t group, int64_t phase) {
+  const auto& [dy, w, dx] = call.operands<3>();
+  Correlation<T> c{.geometry = {forward.batch, forward.out_channels, forward.in_channels},
+                   .input = View<const T>(dy).shifted(0, group * forward.out_channels),
+                   .filter = View<const T>(w).shifted(group * forward.out_channels, 0),
+                   .output = View<T>(dx).shifted(0, group * forward.in_channels),
+                   .alpha = static_cast<T>(call.scalars.alpha),
+                   .beta = static_cast<T>(call.scalars.beta)};
+  std::swap(c.filter.outer_stride, c.filter.channel_stride);
+  for (size_t a = 3; a-- > 0; phase /= phase_count(forward.axes[a])) {
+    const int64_t offset = phase % phase_count(forward.axes[a]);
+    const auto [axis, last_tap, tap_step] = phase_of(forward.axes[a], offset);
+    c.geometry.axes[a] = axis;
+    c.filter.data += last_tap * c.filter.strides[a];
+    c.filter.strides[a] *= axis.taps > 1 ? -tap_step : 0;
+    c.output.data += offset * c.output.strides[a];
+    c.output.strides[a] *= axis.output > 1 ? forward.axes[a].stride : 0;
+  }
+  return c;
+}
+
+}  // namespace anydnn::cpu

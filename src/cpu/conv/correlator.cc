@@ -1,0 +1,248 @@
+#include "cpu/conv/correlator.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "cpu/conv/filter_packing.h"
+
+namespace anydnn::cpu {
+namespace {
+
+// No running sum is longer, for the sake of accuracy; and six rows of A this long fill a third of L1.
+template <class T>
+const int64_t longest_sum = 2048 / sizeof(T);
+constexpr int64_t most_taps = 64;
+// Rows are addressed, and if need be transposed, this many at a time.
+constexpr int64_t strip_rows = 16 * tile_rows;
+// The output of this many stays in cache from one block of the sum to the next.
+constexpr int64_t most_pixels = 32 * strip_rows;
+constexpr int64_t most_columns = 512;
+
+// The sum is cut into blocks of whole taps, or of some channels of one tap.
+struct DepthBlock {
+  int64_t taps, channels;
+};
+
+template <class T>
+DepthBlock depth_block(const Geometry& geometry) {
+  const int64_t channels = geometry.in_channels;
+  if (channels > longest_sum<T>)
+    return {1, even_block(channels, longest_sum<T>, cache_line_bytes / sizeof(T))};
+  const int64_t some = std::max<int64_t>(channels, 1);
+  return {even_block(geometry.taps(), std::min(most_taps, longest_sum<T> / some)), some};
+}
+
+// Calls visit(runs, rows) for consecutive strips of at most strip_rows pixels.
+void for_each_strip(std::span<const Run> runs, const auto& visit) {
+  std::array<Run, strip_rows> strip;
+  size_t count = 0;
+  int64_t rows = 0;
+  for (Run run : runs) {
+    while (run.length > 0) {
+      const int64_t taken = std::min(run.length, strip_rows - rows);
+      strip[count++] = {run.image, run.start, taken};
+      run.start[2] += taken;
+      run.length -= taken;
+      if ((rows += taken) < strip_rows) continue;
+      visit(std::span<const Run>(strip).first(std::exchange(count, 0)), std::exchange(rows, 0));
+    }
+  }
+  if (rows > 0) visit(std::span<const Run>(strip).first(count), rows);
+}
+
+// Points the rows of A at the input under each tap, or at a contiguous copy of it.
+template <class T>
+class InputRows {
+ public:
+  InputRows(const Gemm<T>& gemm, const Correlation<T>& c, DepthBlock block, Arena& scratch)
+      : gemm_(gemm),
+        c_(c),
+        stride_(spread_stride<T>(block.taps * block.channels)),
+        rows_(scratch.take<const T*>(block.taps * strip_rows)),
+        zeros_(scratch.take<T>(block.channels)),
+        copy_(c.input.channel_stride == 1 ? nullptr : scratch.take<T>(strip_rows * stride_)) {
+    std::fill_n(zeros_, block.channels, T{0});
+  }
+
+  void point(Product<T>& product, std::span<const Run> strip, Range taps, Range channels) const {
+    copy_ == nullptr ? point_in_place(product, strip, taps, channels)
+                     : point_at_copy(product, strip, taps, channels);
+    product.a_rows = rows_;
+  }
+
+ private:
+  void point_in_place(Product<T>& product, std::span<const Run> strip, Range taps, Range channels) const {
+    const T** rows = rows_;
+    for (int64_t tap = taps.begin; tap < taps.end; ++tap, rows += product.rows) {
+      walk_tap(
+          c_.geometry, c_.input, strip, c_.geometry.tap(tap), channels.begin,
+          [&](int64_t row, int64_t count, Matrix<const T> pixels) {
+            for (int64_t i = 0; i < count; ++i) rows[row + i] = pixels.data + i * pixels.row_stride;
+          },
+          [&](int64_t row, int64_t count) { std::fill_n(rows + row, count, zeros_); });
+    }
+    product.segments = taps.size();
+    product.depth = channels.size();
+  }
+
+  void point_at_copy(Product<T>& product, std::span<const Run> strip, Range taps, Range channels) const {
+    for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
+      const Matrix<T> to{copy_ + (tap - taps.begin) * channels.size(), stride_};
+      walk_tap(
+          c_.geometry, c_.input, strip, c_.geometry.tap(tap), channels.begin,
+          [&](int64_t row, int64_t count, Matrix<const T> pixels) {
+            gemm_.copy(count, channels.size(), pixels, to.at(row, 0));
+          },
+          [&](int64_t row, int64_t count) {
+            gemm_.copy(count, channels.size(), {zeros_, 0}, to.at(row, 0));
+          });
+    }
+    for (int64_t row = 0; row < product.rows; ++row) rows_[row] = copy_ + row * stride_;
+    product.segments = 1;
+    product.depth = taps.size() * channels.size();
+  }
+
+  const Gemm<T>& gemm_;
+  const Correlation<T>& c_;
+  int64_t stride_;
+  const T** rows_;
+  T* zeros_;
+  T* copy_;
+};
+
+// Runs a product into the output's pixels, or into a contiguous copy that it then writes back.
+template <class T>
+class OutputRows {
+ public:
+  OutputRows(const Gemm<T>& gemm, const View<T>& output, int64_t columns, Arena& scratch)
+      : gemm_(gemm), output_(output), copy_{nullptr, spread_stride<T>(columns)} {
+    if (output.channel_stride != 1) copy_.data = scratch.take<T>(strip_rows * copy_.row_stride);
+  }
+
+  void multiply(Product<T>& product, std::span<const Run> strip, int64_t first_column) const {
+    const auto for_each_run = [&](const auto& visit) {
+      int64_t row = 0;
+      for (const Run& run : strip) {
+        visit(row, run.length, output_.row_from(run.image, run.start, first_column));
+        row += run.length;
+      }
+    };
+    std::array<T*, strip_rows> rows;
+    for_each_run([&](int64_t row, int64_t count, Matrix<T> pixels) {
+      const Matrix<T> to = copy_.data != nullptr ? copy_.at(row, 0) : pixels;
+      if (copy_.data != nullptr && product.beta != 0) gemm_.copy(count, product.columns, pixels, to);
+      for (int64_t i = 0; i < count; ++i) rows[static_cast<size_t>(row + i)] = to.data + i * to.row_stride;
+    });
+    product.c_rows = rows.data();
+    gemm_.multiply(product);
+    if (copy_.data == nullptr) return;
+    for_each_run([&](int64_t row, int64_t count, Matrix<T> pixels) {
+      gemm_.copy(count, product.columns, copy_.at(row, 0), pixels);
+    });
+  }
+
+ private:
+  const Gemm<T>& gemm_;
+  const View<T>& output_;
+  Matrix<T> copy_;
+};
+
+}  // namespace
+
+template <class T>
+Correlator<T>::Correlator(const Machine& machine)
+    : gemm_(&gemm_for<T>(machine.simd)),
+      filter_block_size_(std::min(machine.l2_bytes / 2, max_scratch_bytes / 4) /
+                         static_cast<int64_t>(sizeof(T))) {}
+
+template <class T>
+int64_t Correlator<T>::column_block(const Geometry& geometry) const {
+  const DepthBlock block = depth_block<T>(geometry);
+  const int64_t most = std::min(most_columns, filter_block_size_ / (block.taps * block.channels));
+  return even_block(geometry.out_channels, most, gemm_->panel_width);
+}
+
+template <class T>
+void Correlator<T>::compute(const Correlation<T>& c, std::span<const Run> runs, Range columns,
+                            Arena scratch) const {
+  const Gemm<T>& gemm = *gemm_;
+  const DepthBlock block = depth_block<T>(c.geometry);
+  const int64_t width = even_block(columns.size(), column_block(c.geometry), gemm.panel_width);
+  T* const filter_room = scratch.take<T>(packed_filter_size(gemm, block.taps * block.channels, width));
+  T* const bias = scratch.take<T>(width);
+  const InputRows<T> input(gemm, c, block, scratch);
+  const OutputRows<T> output(gemm, c.output, width, scratch);
+
+  // An empty sum still has its one block, which writes the output.
+  const bool is_empty = c.geometry.depth() == 0;
+  const Range all_taps{0, is_empty ? 0 : c.geometry.taps()},
+      all_channels{0, is_empty ? 0 : c.geometry.in_channels};
+  for (int64_t column = columns.begin; column < columns.end; column += width) {
+    const Range some_columns = columns.piece(column, width);
+    Product<T> product{
+        .columns = some_columns.size(), .b_step = gemm.panel_width, .alpha = c.alpha, .beta = c.beta};
+    if (c.bias != nullptr) {
+      gemm.copy(1, product.columns, {c.bias + column * c.bias_stride, 0, c.bias_stride}, {bias});
+      product.bias = bias;
+    }
+    for (int64_t tap = 0; tap < std::max<int64_t>(all_taps.end, 1); tap += block.taps) {
+      for (int64_t channel = 0; channel < std::max<int64_t>(all_channels.end, 1); channel += block.channels) {
+        const Range taps = all_taps.piece(tap, block.taps),
+                    channels = all_channels.piece(channel, block.channels);
+        product.b = filter_block(gemm, c, taps, channels, some_columns, filter_room).panels;
+        for_each_strip(runs, [&](std::span<const Run> strip, int64_t rows) {
+          product.rows = rows;
+          input.point(product, strip, taps, channels);
+          output.multiply(product, strip, column);
+        });
+        product.beta = 1;
+        product.bias = nullptr;
+      }
+    }
+  }
+}
+
+// Each cut across the pixels packs the filter once more, and each cut across the columns reads the input once
+// more. Tasks are kept near the shape at which the two cost the same.
+template <class T>
+auto Correlator<T>::split_for(int64_t count, const Geometry& geometry, const Executor& executor) const
+    -> Split {
+  const int64_t wanted =
+      ceil_div(task_count(executor, static_cast<double>(count) * cycles(geometry, true)), count);
+  const int64_t pixels = geometry.pixels(), panels = ceil_div(geometry.out_channels, gemm_->panel_width);
+  const double columns_each =
+      std::sqrt(static_cast<double>(pixels) * static_cast<double>(geometry.out_channels) /
+                static_cast<double>(wanted * 4));
+  const int64_t width = std::max(gemm_->panel_width, static_cast<int64_t>(columns_each));
+  const int64_t column_parts =
+      std::clamp<int64_t>(geometry.out_channels / width, 1, std::min(panels, wanted));
+  const int64_t pixel_parts = std::min(ceil_div(wanted, column_parts), ceil_div(pixels, tile_rows));
+  return {std::max<int64_t>({1, pixel_parts, ceil_div(pixels, most_pixels)}), column_parts};
+}
+
+template <class T>
+void Correlator<T>::compute_part(Correlation<T> c, Split split, int64_t part, Arena scratch) const {
+  join_axes(c.geometry, c.input.outer_stride, c.input.strides, c.output.outer_stride, c.output.strides);
+  const Range pixels =
+      Range{0, c.geometry.pixels()}.part(part / split.column_parts, split.pixel_parts, tile_rows);
+  const Range columns = Range{0, c.geometry.out_channels}.part(part % split.column_parts, split.column_parts,
+                                                               gemm_->panel_width);
+  if (pixels.empty() || columns.empty()) return;
+  Run* const room = scratch.take<Run>(pixels.size());
+  compute(c, runs_of(c.geometry, pixels, room), columns, scratch);
+}
+
+template <class T>
+double Correlator<T>::cycles(const Geometry& geometry, bool packs_filter) const {
+  constexpr double efficiency = 0.93, cycles_per_segment = 3, packing_rows = 8;
+  const auto pixels = static_cast<double>(geometry.pixels());
+  return gemm_->cycles(1, geometry.out_channels, geometry.depth()) *
+             (pixels / efficiency + (packs_filter ? packing_rows : 0)) +
+         pixels * static_cast<double>(geometry.taps()) * cycles_per_segment;
+}
+
+template class Correlator<float>;
+template class Correlator<double>;
+
+}  // namespace anydnn::cpu
