@@ -81,7 +81,7 @@ PreparedWeights Plan::prepare(const ConstTensor& weights) const {
     const auto operand = std::ranges::find(operands(), Access::prepared, &Operand::access);
     if (operand == operands().end()) reject("this plan takes no prepared weights; plan for inference.");
     Tensor& tensor = call.tensors[static_cast<size_t>(operand - operands().begin())];
-    tensor = bind(*operand, weights, shared.device);
+    tensor = bind_tensor(*operand, weights, shared.device);
     checked_footprint(operand->name, tensor);
   });
 
@@ -103,7 +103,7 @@ void Plan::run(const Arguments& arguments, Workspace workspace) const {
   blaming(problem(), [&] {
     const std::span<std::byte> lent = checked_workspace(choice, workspace);
     call.workspace = aligned(lent.data());
-    bind(choice.operands, arguments, lent, shared.device, call);
+    bind_arguments(choice.operands, arguments, lent, shared.device, call);
     if (!choice.offer.prepare) return;
     const PreparedWeights& prepared = *arguments.prepared;
     if (prepared.format_ == nullptr) reject("the weights must come from Plan::prepare().");

@@ -62,7 +62,7 @@ void check_overlaps(std::span<const Operand> operands, const Call& call,
 
 }  // namespace
 
-Tensor bind(const Operand& operand, const ConstTensor& given, Device device) {
+Tensor bind_tensor(const Operand& operand, const ConstTensor& given, Device device) {
   if (given.device() != device) {
     reject("{} is on {}, but the plan is for {}.", operand.name, to_string(given.device()),
            to_string(device));
@@ -84,11 +84,12 @@ Tensor bind(const Operand& operand, const ConstTensor& given, Device device) {
   return {data, operand.dtype, operand.dims, dense_strides(operand.dims, operand.layout), device};
 }
 
-void bind(std::span<const Operand> operands, const Arguments& arguments, std::span<const std::byte> workspace,
-          Device device, Call& call) {
+void bind_arguments(std::span<const Operand> operands, const Arguments& arguments,
+                    std::span<const std::byte> workspace, Device device, Call& call) {
   check_presence(operands, arguments);
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (arguments.tensors[i].present()) call.tensors[i] = bind(operands[i], arguments.tensors[i], device);
+    if (arguments.tensors[i].present())
+      call.tensors[i] = bind_tensor(operands[i], arguments.tensors[i], device);
   }
   check_overlaps(operands, call, workspace);
 

@@ -9,11 +9,11 @@
 namespace anydnn {
 
 // The tensor with the operand's dimensions: a flat buffer takes them on, and any other must have them.
-Tensor bind(const Operand& operand, const ConstTensor& given, Device device);
+Tensor bind_tensor(const Operand& operand, const ConstTensor& given, Device device);
 
 // Fills in the call's tensors and scalars. Refuses, besides, what is missing or unwanted, and outputs or
 // workspace that overlap themselves or anything else.
-void bind(std::span<const Operand> operands, const Arguments& arguments, std::span<const std::byte> workspace,
-          Device device, Call& call);
+void bind_arguments(std::span<const Operand> operands, const Arguments& arguments,
+                    std::span<const std::byte> workspace, Device device, Call& call);
 
 }  // namespace anydnn
