@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <exception>
+#include <limits>
 #include <map>
 
 #include <fmt/format.h>
@@ -9,6 +10,7 @@
 
 #include "commands.h"
 #include "core/text.h"
+#include "fashion_mnist.h"
 
 namespace anydnn::cli {
 namespace {
@@ -114,6 +116,15 @@ void add_trial_options(CLI::App& command, Options& options) {
       ->transform(whole_number(0, std::numeric_limits<int64_t>::max()));
 }
 
+void add_demo_options(CLI::App& command, examples::DemoOptions& options) {
+  command.add_option_function<std::string>(
+      "--data", [&](const std::string& folder) { options.data = folder; },
+      "The folder with the four files; default: " + options.data.string());
+  command.add_option("--epochs", options.epochs, fmt::format("Default: {}", options.epochs))
+      ->transform(whole_number(1, std::numeric_limits<int>::max()));
+  add_threads(command, options.threads);
+}
+
 int run(int argc, char** argv) {
   Options options;
   int status = 0;
@@ -138,6 +149,11 @@ int run(int argc, char** argv) {
   add_trial_options(*bench, options);
   bench->add_option("--seconds", options.seconds, "To time each algorithm on each problem; default: 0.3")
       ->check(check_seconds);
+
+  examples::DemoOptions demo_options;
+  CLI::App* demo = app.add_subcommand("demo", "Train a small residual network on Fashion-MNIST");
+  demo->callback([&] { status = examples::train_fashion_mnist(demo_options); });
+  add_demo_options(*demo, demo_options);
 
   try {
     app.parse(argc, argv);
