@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <stdexcept>
 
 namespace anydnn::test {
 namespace {
@@ -27,6 +28,23 @@ Operation random_like(const Norm&, Random& random) { return random_norm(random);
 Operation random_like(const Activation&, Random& random) { return random_activation(random); }
 Operation random_like(const Pool&, Random& random) { return random_pool(random); }
 Operation random_like(const Softmax&, Random& random) { return random_softmax(random); }
+
+constexpr std::array large = {
+    "conv x=4x35x19x21 w=37x35x3x3 pad=1 layout=nhwc",
+    "conv x=1x32x45x45 w=32x32x3x3 pad=1 layout=nchw",
+    "conv x=48x4x32x32 w=8x4x1x1 stride=2 layout=nhwc",
+    "conv x=3x12x41x41 w=18x4x5x3 stride=2x1 dilation=1x2 groups=3 dtype=f64",
+    "matmul a=210x301 b=301x190",
+    "matmul a=20x9000 b=9000x70 dtype=f64",
+    "norm x=9x37x28x28 ops=norm_add_activation layout=nhwc",
+    "norm x=9x37x28x28 ops=norm_activation layout=nchw",
+    "norm x=30000x5 dtype=f64",
+    "activation x=9x37x28x28",
+    "pool x=9x37x28x28 kind=max window=3 stride=2 pad=1 layout=nhwc",
+    "pool x=9x37x28x28 kind=average window=3 stride=1 layout=nchw",
+    "softmax x=300x1001",
+    "softmax x=9x37x28x28 layout=nchw",
+};
 
 }  // namespace
 
@@ -122,6 +140,16 @@ Trial random_trial(Random& random) {
 
 Problem Kind::draw(Random& random) const {
   return {std::visit([&](const auto& op) { return random_like(op, random); }, blank.operation), blank.pass};
+}
+
+std::vector<Problem> Kind::large_problems() const {
+  std::vector<Problem> problems;
+  for (const char* text : large) {
+    const Operation operation = parse_problem(text).operation;
+    if (operation.index() == blank.operation.index()) problems.push_back({operation, blank.pass});
+  }
+  if (problems.empty()) throw std::logic_error("there is no large problem for " + name());
+  return problems;
 }
 
 std::string Kind::name() const {

@@ -28,6 +28,8 @@ struct Kind {
   Problem blank;
 
   Problem draw(Random& random) const;
+  // Fixed ones with enough work to share among threads.
+  std::vector<Problem> large_problems() const;
   // "conv_backward_data"
   std::string name() const;
 

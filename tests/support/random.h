@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <iterator>
 #include <random>
@@ -41,5 +42,9 @@ class Random {
  private:
   std::mt19937_64 engine_;
 };
+
+// Calls `round` with one seed after another, up to the first failure, whose message gives the seed.
+// ANYDNN_TEST_ROUNDS overrules the number of rounds.
+void for_each_seed(uint64_t rounds, const std::function<void(Random&)>& round);
 
 }  // namespace anydnn::test

@@ -26,10 +26,16 @@ size_t find_operand(std::span<const Operand> all, std::string_view name) {
   return static_cast<size_t>(found - all.begin());
 }
 
-// The input that operand `index` overwrites in this trial, if any.
+// The input that operand `index` overwrites in this trial, if any. Where several outputs may, the seed picks.
 std::optional<size_t> replaced_by(size_t index, std::span<const Operand> all, const Trial& trial) {
-  if (!trial.in_place || all[index].may_replace.empty()) return {};
-  return find_operand(all, all[index].may_replace);
+  const std::string_view input = all[index].may_replace;
+  if (!trial.in_place || input.empty()) return {};
+  std::vector<size_t> rivals;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (all[i].may_replace == input && !all[i].dims.empty()) rivals.push_back(i);
+  }
+  if (rivals.empty() || rivals[trial.recipe.seed % rivals.size()] != index) return {};
+  return find_operand(all, input);
 }
 
 // An output that works in place starts out as its input, which matters when beta is not 0.
@@ -157,13 +163,14 @@ std::string Tester::describe(const Variant& variant) const {
   const check::Recipe& recipe = trial_.recipe;
   const size_t limit = trial_.options.workspace_limit;
   return fmt::format(
-      "{} on {}, with seed {}, {} data, {} strides, alpha {}, beta {}, workspace limit {}, {} math{}{}\n"
-      "  replay: anydnn check '{}'",
-      variant.algorithm, variant.simd, recipe.seed, data.at(static_cast<size_t>(recipe.data)),
-      strides.at(static_cast<size_t>(trial_.strides)), recipe.scalars.alpha, recipe.scalars.beta,
-      limit == no_workspace_limit ? "none" : std::to_string(limit), to_string(trial_.options.math),
-      recipe.optional_operands ? "" : ", no optional operands", trial_.in_place ? ", in place" : "",
-      to_string(problem_));
+      "{} with {} strides, alpha {}, beta {}{}{}\n"
+      "  replay, but for those: anydnn check '{}' --simd {} --algorithm {} --seed {} --data {} "
+      "--workspace-limit {} --math {}",
+      variant.algorithm, strides.at(static_cast<size_t>(trial_.strides)), recipe.scalars.alpha,
+      recipe.scalars.beta, recipe.optional_operands ? "" : ", no optional operands",
+      trial_.in_place ? ", in place" : "", to_string(problem_), variant.simd, variant.algorithm, recipe.seed,
+      data.at(static_cast<size_t>(recipe.data)), limit == no_workspace_limit ? "none" : std::to_string(limit),
+      to_string(trial_.options.math));
 }
 
 testing::AssertionResult same_bits(const Outputs& a, const Outputs& b) {

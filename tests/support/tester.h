@@ -30,7 +30,7 @@ struct Trial {
   check::Recipe recipe{};  // its seed also draws the strides
   Strides strides = Strides::dense;
   PlanOptions options{};  // naming an algorithm leaves out the others
-  bool in_place = false;  // each output that may overwrite an input does
+  bool in_place = false;  // an output that may overwrite an input does
   int threads = 2;
 };
 
