@@ -1,0 +1,25 @@
+# The comparison's C++ workers. bench/run.sh builds those that it needs; nothing else does.
+
+add_library(bench_worker STATIC workers/worker.cc)
+target_link_libraries(bench_worker PUBLIC anydnn_check PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(bench_anydnn workers/anydnn.cc)
+target_link_libraries(bench_anydnn PRIVATE bench_worker)
+
+# The limit is the CPU's, whatever the library was built for.
+add_executable(bench_fma_limit workers/fma_limit.cc)
+target_compile_options(bench_fma_limit PRIVATE -O3 -march=native -ffp-contract=fast)
+target_link_libraries(bench_fma_limit PRIVATE anydnn_options Threads::Threads)
+
+set(ANYDNN_BENCH_ONEDNN "" CACHE PATH "The prefix of oneDNN 3.x, for the comparison")
+if(ANYDNN_BENCH_ONEDNN)
+  add_executable(bench_onednn workers/onednn.cc)
+  target_include_directories(bench_onednn SYSTEM PRIVATE ${ANYDNN_BENCH_ONEDNN}/include)
+  target_link_directories(bench_onednn PRIVATE ${ANYDNN_BENCH_ONEDNN}/lib)
+  target_link_libraries(bench_onednn PRIVATE bench_worker -l:libdnnl.so.3)
+endif()
+
+# The system's oneDNN 2.x, the last to have Winograd on x86.
+add_executable(bench_onednn_winograd workers/onednn.cc)
+target_compile_definitions(bench_onednn_winograd PRIVATE ANYDNN_BENCH_WINOGRAD)
+target_link_libraries(bench_onednn_winograd PRIVATE bench_worker -l:libdnnl.so.2)

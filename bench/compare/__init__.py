@@ -1,0 +1,1 @@
+"""Compares anydnn with its peers, by the method in docs/benchmarks.md."""

@@ -1,0 +1,12 @@
+"""Where the comparison's files are."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CONV_SHAPES = ROOT / "bench/shapes/conv.txt"
+WORKERS = ROOT / "bench/workers"
+DATASET = Path("/usr/share/datasets/fashion-mnist")
+PEERS = ROOT / "build/peers"
+RECORDED = ROOT / "bench/results"
+PAGE = ROOT / "docs/benchmarks.md"
+CHART = ROOT / "docs/benchmarks.svg"

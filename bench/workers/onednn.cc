@@ -1,0 +1,232 @@
+// oneDNN's side of the comparison. It builds against 3.x, and against 2.x for Winograd.
+//
+// oneDNN's speed depends on which layouts it may choose, and on which of its implementations then runs. Every
+// optimized combination is a route here, with the reorders from and to the user's layout inside the timed
+// call. Only the weights for inference are reordered beforehand.
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_map>
+
+#include <fmt/core.h>
+#include <oneapi/dnnl/dnnl.hpp>
+
+#include "core/errors.h"
+#include "worker.h"
+
+namespace anydnn::bench {
+namespace {
+
+using dnnl::memory;
+
+#ifdef ANYDNN_BENCH_WINOGRAD
+constexpr auto algorithm = dnnl::algorithm::convolution_winograd;
+#else
+constexpr auto algorithm = dnnl::algorithm::convolution_direct;
+#endif
+
+const dnnl::engine& engine() {
+  static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
+  return cpu;
+}
+
+// Describing
+
+memory::desc described(const memory::dims& dims, const memory::dims& strides) {
+  return {dims, memory::data_type::f32, strides};
+}
+
+// A tensor's description in the user's layout, and one that leaves the layout to oneDNN.
+struct Formats {
+  memory::desc plain, any;
+};
+
+Formats formats(const Dims& shape, Layout layout, int64_t groups = 1) {
+  const Dims dense = dense_strides(shape, layout);
+  memory::dims dims(shape.begin(), shape.end()), strides(dense.begin(), dense.end());
+  if (groups > 1) {
+    dims[0] /= groups;
+    strides.insert(strides.begin(), dims[0] * strides[0]);
+    dims.insert(dims.begin(), groups);
+  }
+  return {described(dims, strides), {dims, memory::data_type::f32, memory::format_tag::any}};
+}
+
+// The result is empty if oneDNN has no implementation.
+template <class Primitive, class... Values, class... Hint>
+typename Primitive::primitive_desc describe(const std::tuple<Values...>& values, const Hint&... hint) {
+  using Description = typename Primitive::primitive_desc;
+  constexpr bool allow_empty = true;
+#if DNNL_VERSION_MAJOR >= 3
+  const auto make = [&](const auto&... value) {
+    return Description(engine(), value..., hint..., dnnl::primitive_attr(), allow_empty);
+  };
+  return std::apply(make, values);
+#else
+  return Description(std::make_from_tuple<typename Primitive::desc>(values), engine(), hint..., allow_empty);
+#endif
+}
+
+struct Implementations {
+  dnnl::primitive_desc current;  // next_impl() moves it on
+  dnnl::primitive_desc hint{};   // for a backward pass; oneDNN keeps a bare pointer to it
+};
+
+Implementations describe(const Conv& conv, Pass pass, const memory::desc& x, const memory::desc& w,
+                         const memory::desc& y) {
+  const memory::dims stride(conv.stride.begin(), conv.stride.end());
+  const memory::dims padding(conv.padding.begin(), conv.padding.end());
+  memory::dims gaps(conv.dilation.begin(), conv.dilation.end());
+  for (int64_t& gap : gaps) --gap;
+
+  const auto kind =
+      pass == Pass::inference ? dnnl::prop_kind::forward_inference : dnnl::prop_kind::forward_training;
+  const memory::desc bias = described({conv.w[0]}, {1});
+  const auto forward = describe<dnnl::convolution_forward>(
+      std::tuple(kind, algorithm, x, w, bias, y, stride, gaps, padding, padding));
+  if (pass == Pass::inference || pass == Pass::forward || !forward) return {forward};
+
+  const std::tuple backward(algorithm, x, w, y, stride, gaps, padding, padding);
+  if (pass == Pass::backward_data)
+    return {describe<dnnl::convolution_backward_data>(backward, forward), forward};
+  return {describe<dnnl::convolution_backward_weights>(backward, forward), forward};
+}
+
+// Running
+
+// One of the job's tensors, as oneDNN names it.
+struct Argument {
+  int id;
+  memory user;
+  Access access;
+};
+
+std::vector<Argument> arguments_of(const Job& job, const Conv& conv) {
+  const std::unordered_map<std::string_view, int> ids{
+      {"x", DNNL_ARG_SRC},      {"w", DNNL_ARG_WEIGHTS},   {"y", DNNL_ARG_DST},
+      {"bias", DNNL_ARG_BIAS},  {"dx", DNNL_ARG_DIFF_SRC}, {"dw", DNNL_ARG_DIFF_WEIGHTS},
+      {"dy", DNNL_ARG_DIFF_DST}};
+  std::vector<Argument> arguments;
+  for (size_t i = 0; i < job.operands.size(); ++i) {
+    const Operand& operand = job.operands[i];
+    const int64_t groups = operand.name.ends_with('w') ? conv.groups : 1;
+    const memory user(formats(operand.dims, operand.layout, groups).plain, engine(), job.arrays[i].data());
+    arguments.push_back({ids.at(operand.name), user, operand.access});
+  }
+  return arguments;
+}
+
+memory::desc wanted(const dnnl::primitive_desc& description, const Argument& argument) {
+  return description.query_md(dnnl::query::exec_arg_md, argument.id);
+}
+
+// Its pages are touched now, so that no call pays for them.
+memory allocate(const memory::desc& format) {
+  memory buffer(format, engine());
+  std::memset(buffer.get_data_handle(), 0, format.get_size());
+  return buffer;
+}
+
+struct Reorder {
+  Reorder(const memory& source, const memory& destination)
+      : from(source), to(destination), reorder(from, to) {}
+  void run(const dnnl::stream& stream) { reorder.execute(stream, from, to); }
+
+  memory from, to;
+  dnnl::reorder reorder;
+};
+
+// A convolution between the reorders that it needs.
+class Pipeline {
+ public:
+  Pipeline(const dnnl::primitive_desc& description, const std::vector<Argument>& arguments,
+           size_t weight_copies)
+      : convolution_(description) {
+    for (const Argument& argument : arguments) {
+      const memory::desc format = wanted(description, argument);
+      if (argument.access == Access::prepared) {
+        while (prepared_.size() < weight_copies) {
+          Reorder(argument.user, prepared_.emplace_back(allocate(format))).run(stream_);
+        }
+      } else if (format == argument.user.get_desc()) {
+        bound_[argument.id] = argument.user;
+      } else if (argument.access == Access::read) {
+        bound_[argument.id] = before_.emplace_back(argument.user, allocate(format)).to;
+      } else {
+        bound_[argument.id] = after_.emplace_back(allocate(format), argument.user).from;
+      }
+    }
+  }
+
+  size_t reorders() const { return before_.size() + after_.size(); }
+
+  void operator()(size_t weight_copy) {
+    if (!prepared_.empty()) bound_[DNNL_ARG_WEIGHTS] = prepared_[weight_copy];
+    for (Reorder& reorder : before_) reorder.run(stream_);
+    convolution_.execute(stream_, bound_);
+    for (Reorder& reorder : after_) reorder.run(stream_);
+    stream_.wait();
+  }
+
+ private:
+  dnnl::stream stream_{engine()};
+  dnnl::primitive convolution_;
+  std::unordered_map<int, memory> bound_;
+  std::vector<memory> prepared_;
+  std::vector<Reorder> before_, after_;
+};
+
+std::vector<Route> routes(const Job& job) {
+  const auto* conv = std::get_if<Conv>(&job.problem.operation);
+  const Pass pass = job.problem.pass;
+  if (conv == nullptr || conv->dtype != DataType::f32 || pass == Pass::backward_bias) {
+    fail(ErrorCode::not_supported, "this worker takes f32 convolution, other than the bias gradient");
+  }
+  const std::vector<Argument> arguments = arguments_of(job, *conv);
+  const Formats x = formats(conv->x, conv->layout);
+  const Formats w = formats(conv->w, conv->layout, conv->groups);
+  const Formats y = formats(output_dims(*conv), conv->layout);
+
+  std::vector<Route> result;
+  std::vector<std::pair<std::string, std::vector<memory::desc>>> seen;
+  const auto add_implementations = [&](Implementations implementations) {
+    dnnl::primitive_desc& description = implementations.current;
+    for (bool more = bool(description); more; more = description.next_impl()) {
+      const std::string name = description.impl_info_str();
+      // These are what oneDNN falls back on when it has nothing better, and take long to lose.
+      if (!result.empty() && (name.starts_with("ref") || name.ends_with("sse41"))) continue;
+
+      std::pair identity(name, std::vector<memory::desc>());
+      for (const Argument& argument : arguments) identity.second.push_back(wanted(description, argument));
+      if (std::ranges::find(seen, identity) != seen.end()) continue;
+      seen.push_back(identity);
+
+      const Pipeline pipeline(description, arguments, job.weight_copies);
+      result.push_back({fmt::format("{}, reorders={}", name, pipeline.reorders()), pipeline});
+    }
+  };
+  add_implementations(describe(*conv, pass, x.any, w.any, y.any));
+  add_implementations(describe(*conv, pass, x.plain, w.any, y.plain));
+  add_implementations(describe(*conv, pass, x.plain, w.plain, y.plain));
+  if (result.empty()) fail(ErrorCode::not_supported, "oneDNN has no such implementation");
+  return result;
+}
+
+std::string why_unavailable() {
+  if (algorithm != dnnl::algorithm::convolution_winograd) return {};
+  const Conv typical{{16, 64, 56, 56}, {64, 64, 3, 3}, {1, 1}, {1, 1}, {1, 1}};
+  const memory::desc image = formats(typical.x, typical.layout).any;
+  if (describe(typical, Pass::inference, image, formats(typical.w, typical.layout).any, image).current)
+    return {};
+  return "its Winograd convolution does not run on this CPU; it needs AVX-512";
+}
+
+}  // namespace
+}  // namespace anydnn::bench
+
+int main() {
+  using namespace anydnn::bench;
+  const dnnl::version_t& version = *dnnl::version();
+  return serve(
+      {fmt::format("{}.{}.{}", version.major, version.minor, version.patch), why_unavailable(), routes});
+}
