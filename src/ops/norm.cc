@@ -47,7 +47,7 @@ std::vector<Operand> Rules<Norm>::operands(const Norm& norm, Pass pass) {
               tensor("saved_mean", channels),
               tensor("saved_inv_std", channels),
               tensor("dx", norm.x, Access::blend, "dy"),
-              tensor("dz", added, Access::write, "dy"),
+              tensor("dz", added, Access::write),
               tensor("dscale", channels, Access::write),
               tensor("dbias", channels, Access::write)};
     default:

@@ -1,9 +1,20 @@
-#include "cpu/algorithm.h"
+#include "cpu/layers/algorithms.h"
 
 namespace anydnn::cpu {
 
-std::span<const Algorithm> algorithms(const Activation&, Pass) { return {}; }
-std::span<const Algorithm> algorithms(const Pool&, Pass) { return {}; }
-std::span<const Algorithm> algorithms(const Softmax&, Pass) { return {}; }
+std::span<const Algorithm> algorithms(const Activation& /*activation*/, Pass /*pass*/) {
+  static constexpr Algorithm list[] = {{"elementwise", offer_activation}};
+  return list;
+}
+
+std::span<const Algorithm> algorithms(const Pool& /*pool*/, Pass /*pass*/) {
+  static constexpr Algorithm list[] = {{"direct", offer_pool}};
+  return list;
+}
+
+std::span<const Algorithm> algorithms(const Softmax& /*softmax*/, Pass /*pass*/) {
+  static constexpr Algorithm list[] = {{"online", offer_softmax}};
+  return list;
+}
 
 }  // namespace anydnn::cpu

@@ -1,7 +1,11 @@
-#include "cpu/algorithm.h"
+#include "cpu/norm/algorithms.h"
 
 namespace anydnn::cpu {
 
-std::span<const Algorithm> algorithms(const Norm&, Pass) { return {}; }
+std::span<const Algorithm> algorithms(const Norm& /*norm*/, Pass pass) {
+  static constexpr Algorithm forward[] = {{"fused", offer_norm_forward}};
+  static constexpr Algorithm backward[] = {{"fused", offer_norm_backward}};
+  return pass == Pass::backward ? backward : forward;
+}
 
 }  // namespace anydnn::cpu
