@@ -73,7 +73,7 @@ def test_only_the_public_api_is_exported(prefix):
     headers = "".join(header.read_text() for header in (prefix / "include" / "anydnn").glob("*.h"))
     classes = re.findall(r"class ANYDNN_API (\w+)", headers)
     functions = re.findall(r"^ANYDNN_API .*?(\w+)\(", headers, re.MULTILINE)
-    member = rf"({'|'.join(classes)})(::(~?\w+|operator\W+)(\[abi:\w+\])?\(.*)?"
+    member = rf"({'|'.join(classes)})(::(~?\w+|operator\W+)(\[abi:\w+\])?(\(.*)?)?"
     function = rf"({'|'.join(functions)})(\[abi:\w+\])?\(.*"
     public = re.compile(rf"((vtable|typeinfo|typeinfo name) for )?anydnn::({member}|{function})")
 

@@ -10,7 +10,8 @@
 
 namespace anydnn {
 
-struct Context::State {
+// Or it would be exported along with Context.
+struct [[gnu::visibility("hidden")]] Context::State {
   explicit State(const ContextOptions& options);
 
   const Device device;
