@@ -1,4 +1,4 @@
-// Implicit GEMM for the forward and backward-data passes; correlator.h has the method.
+// Implicit GEMM for every pass; correlator.h and pixel_sum.h have the methods.
 //
 // Takes:  every problem, without workspace.
 // Loses:  to Winograd on 3x3 filters, and wherever a group has fewer output channels than a vector has lanes.
@@ -6,6 +6,7 @@
 #include "cpu/conv/algorithms.h"
 #include "cpu/conv/correlator.h"
 #include "cpu/conv/filter_packing.h"
+#include "cpu/conv/pixel_sum.h"
 
 namespace anydnn::cpu {
 namespace {
@@ -68,14 +69,24 @@ Offer offer_backward_data(const Conv& conv, const Machine& machine) {
   return offer;
 }
 
+template <class T>
+Offer offer_backward_filter(const Conv& conv, int64_t workspace_budget, const Machine& machine) {
+  const PixelSum<T> sum(geometry_of(conv), conv.groups, workspace_budget, machine);
+  return {.detail = sum.chunks() > 1 ? fmt::format("{} chunks of pixels", sum.chunks()) : "",
+          .seconds = sum.cycles() / Machine::cycles_per_second,
+          .workspace_bytes = static_cast<size_t>(sum.workspace_bytes()),
+          .run = [sum](const Call& call) { sum.run(call, 0); }};
+}
+
 }  // namespace
 
 Offer offer_implicit_gemm(const Request& request, const Machine& machine) {
   const auto& conv = std::get<Conv>(request.problem.operation);
   const Pass pass = request.problem.pass;
   return offer_for_type(conv.dtype, [&]<class T>(T) {
-    return pass == Pass::backward_data ? offer_backward_data<T>(conv, machine)
-                                       : offer_forward<T>(conv, pass == Pass::inference, machine);
+    if (pass == Pass::backward_data) return offer_backward_data<T>(conv, machine);
+    if (pass == Pass::backward_filter) return offer_backward_filter<T>(conv, budget_of(request), machine);
+    return offer_forward<T>(conv, pass == Pass::inference, machine);
   });
 }
 

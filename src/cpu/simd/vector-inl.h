@@ -12,6 +12,8 @@
 
 // Before a loop of constant length over an array of vectors, which can then live in registers.
 #define ANYDNN_UNROLLED _Pragma("GCC unroll 64")
+// Before a short loop with a long body, where unrolling only adds code.
+#define ANYDNN_ROLLED _Pragma("GCC unroll 1")
 
 HWY_BEFORE_NAMESPACE();
 namespace anydnn::cpu::HWY_NAMESPACE {

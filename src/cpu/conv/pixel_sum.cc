@@ -1,41 +1,38 @@
-// Implicit GEMM for the backward-filter pass: dw is dy transposed, times the input under each tap.
-//
-// The sum runs over all pixels, so both sides are packed, a few hundred pixels at a time, while a block of dw
-// gathers in scratch. A small filter has too few blocks to share among threads. Given workspace, the pixels
-// are therefore cut into chunks as well, by a rule that ignores the threads, and the chunks added in order.
-//
-// Takes:  every problem; with no workspace it only has fewer tasks.
-// Loses:  to Winograd on 3x3 filters, and on narrow groups, where packing outweighs the product.
+#include "cpu/conv/pixel_sum.h"
 
-#include <array>
+#include <algorithm>
 #include <cmath>
 
-#include "cpu/conv/algorithms.h"
-#include "cpu/conv/filter_gradient.h"
-#include "cpu/conv/pixels.h"
+#include "core/knob.h"
 
 namespace anydnn::cpu {
 namespace {
 
+// The largest block of dw, and the pixels packed for it at a time. Together they about fill an L2 cache.
+const int64_t most_rows = KNOB("FM", 256), most_pixels = KNOB("FK", 192);
 template <class T>
-class PixelSum {
- public:
-  PixelSum(const Conv& conv, size_t workspace_budget, const Machine& machine)
-      : gemm_(&gemm_for<T>(machine.simd)), geometry_(geometry_of(conv)), groups_(conv.groups) {
+const int64_t most_columns = KNOB("FN", 1024) / sizeof(T);
+
+}  // namespace
+
+template <class T>
+PixelSum<T>::PixelSum(const Geometry& geometry, int64_t groups, int64_t workspace_budget, const Machine& machine)
+    : gemm_(&gemm_for<T>(machine.simd)), geometry_(geometry), groups_(groups) {
     constexpr int64_t enough_tasks = 32, least_chunk_pixels = 768, most_workspace = int64_t{16} << 20;
     const int64_t filter_bytes = groups_ * filter_size() * static_cast<int64_t>(sizeof(T));
-    const auto budget = static_cast<int64_t>(std::min<size_t>(workspace_budget, most_workspace));
+    const int64_t budget = std::min(workspace_budget, most_workspace);
     chunks_ =
         std::max<int64_t>(1, std::min({ceil_div(enough_tasks, groups_ * fewest_blocks().count()),
                                        geometry_.pixels() / least_chunk_pixels, budget / filter_bytes}));
   }
 
-  int64_t chunks() const { return chunks_; }
-  size_t workspace_bytes() const {
-    return chunks_ > 1 ? static_cast<size_t>(groups_ * chunks_ * filter_size()) * sizeof(T) : 0;
-  }
+template <class T>
+int64_t PixelSum<T>::workspace_bytes() const {
+  return chunks_ > 1 ? groups_ * chunks_ * filter_size() * static_cast<int64_t>(sizeof(T)) : 0;
+}
 
-  double cycles() const {
+template <class T>
+double PixelSum<T>::cycles() const {
     constexpr double efficiency = 0.93, cycles_per_packed_vector = 4;
     const Blocks blocks = fewest_blocks();
     const int64_t packed_vectors =
@@ -46,7 +43,8 @@ class PixelSum {
             static_cast<double>(packed_vectors) * cycles_per_packed_vector);
   }
 
-  void operator()(const Call& call) const {
+template <class T>
+void PixelSum<T>::run(const Call& call, int64_t first_group) const {
     const Blocks blocks = blocks_for(*call.executor);
     T* const partials = reinterpret_cast<T*>(call.workspace);
     parallel_for(*call.executor, groups_ * chunks_ * blocks.count(), [&](int64_t task, Arena scratch) {
@@ -54,7 +52,7 @@ class PixelSum {
       const Range rows = Range{0, geometry_.out_channels}.part(block / blocks.column_parts, blocks.row_parts);
       const Range columns = Range{0, geometry_.depth()}.part(block % blocks.column_parts, blocks.column_parts,
                                                              gemm_->panel_width);
-      FilterGradient<T> gradient(geometry_, call, partial / chunks_);
+      FilterGradient<T> gradient(geometry_, call, first_group + partial / chunks_);
       join_axes(gradient.geometry, gradient.x.outer_stride, gradient.x.strides, gradient.dy.outer_stride,
                 gradient.dy.strides);
       const Matrix<const T> sums = sum(
@@ -64,27 +62,19 @@ class PixelSum {
       gemm_->copy(rows.size(), columns.size(), sums, to.at(rows.begin, columns.begin));
     });
     for (int64_t group = 0; group < groups_ && chunks_ > 1; ++group) {
-      FilterGradient<T>(geometry_, call, group)
+      FilterGradient<T>(geometry_, call, first_group + group)
           .write_total(*gemm_, partials + group * chunks_ * filter_size(), chunks_, *call.executor);
     }
   }
 
- private:
-  static inline const int64_t most_rows = 256, most_columns = 1024 / sizeof(T), most_pixels = 192;
-
-  struct Blocks {
-    int64_t row_parts, column_parts;
-    int64_t count() const { return row_parts * column_parts; }
-  };
-
-  int64_t filter_size() const { return geometry_.out_channels * geometry_.depth(); }
-
-  Blocks fewest_blocks() const {
-    return {ceil_div(geometry_.out_channels, most_rows), ceil_div(geometry_.depth(), most_columns)};
+template <class T>
+auto PixelSum<T>::fewest_blocks() const -> Blocks {
+    return {ceil_div(geometry_.out_channels, most_rows), ceil_div(geometry_.depth(), most_columns<T>)};
   }
 
-  // Smaller blocks pack more, so they are cut only as far as the threads need.
-  Blocks blocks_for(const Executor& executor) const {
+// Smaller blocks pack more, so they are cut only as far as the threads need.
+template <class T>
+auto PixelSum<T>::blocks_for(const Executor& executor) const -> Blocks {
     const int64_t wanted = std::min<int64_t>(task_count(executor, cycles()), int64_t{2} * executor.threads());
     Blocks blocks = fewest_blocks();
     while (groups_ * chunks_ * blocks.count() < wanted) {
@@ -97,10 +87,10 @@ class PixelSum {
     return blocks;
   }
 
-  // One block of sums, in scratch. Rounding errors grow with the length of a running sum, so there are three
-  // levels of them: the pixels of a step, the steps of a stage, and the stages.
-  Matrix<const T> sum(const FilterGradient<T>& gradient, Range pixels, Range rows, Range columns,
-                      Arena scratch) const {
+// One block of sums, in scratch. Rounding errors grow with the length of a running sum, so there are three
+// levels of them: the pixels of a step, the steps of a stage, and the stages.
+template <class T>
+Matrix<const T> PixelSum<T>::sum(const FilterGradient<T>& gradient, Range pixels, Range rows, Range columns, Arena scratch) const {
     const Gemm<T>& gemm = *gemm_;
     const int64_t step = even_block(pixels.size(), most_pixels, 16),
                   steps = std::max<int64_t>(1, ceil_div(pixels.size(), step));
@@ -141,8 +131,8 @@ class PixelSum {
     return total;
   }
 
-  void pack(const FilterGradient<T>& gradient, std::span<const Run> runs, Range rows, Range columns,
-            Matrix<T> dy, Panels<T> x, const T* zeros) const {
+template <class T>
+void PixelSum<T>::pack(const FilterGradient<T>& gradient, std::span<const Run> runs, Range rows, Range columns, Matrix<T> dy, Panels<T> x, const T* zeros) const {
     const Gemm<T>& gemm = *gemm_;
     int64_t pixel = 0;
     for (const Run& run : runs) {
@@ -161,23 +151,7 @@ class PixelSum {
     });
   }
 
-  const Gemm<T>* gemm_;
-  Geometry geometry_;
-  int64_t groups_;
-  int64_t chunks_;
-};
-
-}  // namespace
-
-Offer offer_implicit_gemm_filter(const Request& request, const Machine& machine) {
-  const auto& conv = std::get<Conv>(request.problem.operation);
-  return offer_for_type(conv.dtype, [&]<class T>(T) {
-    const PixelSum<T> sum(conv, workspace_budget(request), machine);
-    return Offer{.detail = sum.chunks() > 1 ? fmt::format("{} chunks of pixels", sum.chunks()) : "",
-                 .seconds = sum.cycles() / Machine::cycles_per_second,
-                 .workspace_bytes = sum.workspace_bytes(),
-                 .run = sum};
-  });
-}
+template class PixelSum<float>;
+template class PixelSum<double>;
 
 }  // namespace anydnn::cpu

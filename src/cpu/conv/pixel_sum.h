@@ -1,0 +1,48 @@
+// The backward-filter pass as one matrix product: dw is dy transposed, times the input under each tap.
+//
+// The sum runs over all pixels, so both sides are packed, a few hundred pixels at a time, while a block of dw
+// gathers in scratch. A small filter has too few blocks to share among threads. Given workspace, the pixels
+// are therefore cut into chunks as well, by a rule that ignores the threads, and the chunks added in order.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "cpu/conv/filter_gradient.h"
+#include "cpu/conv/pixels.h"
+
+namespace anydnn::cpu {
+
+template <class T>
+class PixelSum {
+ public:
+  PixelSum(const Geometry& geometry, int64_t groups, int64_t workspace_budget, const Machine& machine);
+
+  int64_t chunks() const { return chunks_; }
+  int64_t workspace_bytes() const;
+  double cycles() const;
+
+  // For as many of the call's groups as it was made for.
+  void run(const Call& call, int64_t first_group) const;
+
+ private:
+  struct Blocks {
+    int64_t row_parts, column_parts;
+    int64_t count() const { return row_parts * column_parts; }
+  };
+
+  int64_t filter_size() const { return geometry_.out_channels * geometry_.depth(); }
+  Blocks fewest_blocks() const;
+  Blocks blocks_for(const Executor& executor) const;
+  Matrix<const T> sum(const FilterGradient<T>& gradient, Range pixels, Range rows, Range columns,
+                      Arena scratch) const;
+  void pack(const FilterGradient<T>& gradient, std::span<const Run> runs, Range rows, Range columns,
+            Matrix<T> dy, Panels<T> x, const T* zeros) const;
+
+  const Gemm<T>* gemm_;
+  Geometry geometry_;
+  int64_t groups_;
+  int64_t chunks_;
+};
+
+}  // namespace anydnn::cpu

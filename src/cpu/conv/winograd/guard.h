@@ -1,0 +1,97 @@
+// The locality guard: where a transform would let one value spoil outputs that the formula keeps it from.
+//
+// Winograd mixes a whole patch into each output, and relies on the strangers cancelling. They do so only to
+// within their own rounding error, and NaN and infinity not at all. The guard looks at each pixel's largest
+// magnitude over the channels, and sends what it does not trust to the direct method.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <limits>
+
+#include "cpu/conv/winograd/tiles.h"
+
+namespace anydnn::cpu::winograd {
+
+// How far a patch's largest value may exceed that of any window in it.
+inline constexpr int max_contrast = 1 << 10;
+
+// Within this range the transforms neither overflow nor flush to zero what a direct sum would keep.
+template <class T>
+bool is_moderate(T largest) {
+  constexpr bool single = std::is_same_v<T, float>;
+  constexpr auto least = static_cast<T>(single ? 0x1p-80 : 0x1p-800),
+                 most = static_cast<T>(single ? 0x1p40 : 0x1p400);
+  return largest == 0 || (largest >= least && largest <= most);
+}
+
+template <class T>
+T largest_of(const T* magnitudes, int64_t count) {
+  std::array<T, 4> most{};  // independent chains, for speed
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    for (size_t j = 0; j < 4; ++j) most[j] = std::max(most[j], (magnitudes + i)[j]);
+  }
+  for (; i < count; ++i) most[0] = std::max(most[0], magnitudes[i]);
+  return std::ranges::max(most);
+}
+
+// For the forward and backward-data passes, from the magnitudes of the tile's input patch.
+template <class T>
+bool tile_is_safe(const Tiling& tiling, int64_t tile, const T* magnitudes) {
+  const T largest = largest_of(magnitudes, tiling.points());
+  if (!is_moderate(largest)) return false;
+
+  // One bit per pixel that is large enough, smeared into one per window that holds such a pixel.
+  const T enough = largest / max_contrast;
+  const int64_t side = tiling.side();
+  uint64_t large = 0;
+  for (int64_t i = tiling.points(); i-- > 0;) large = 2 * large + (magnitudes[i] >= enough ? 1 : 0);
+  large |= large >> 1 | large >> 2;
+  large |= large >> side | large >> 2 * side;
+
+  const Tiling::Place place = tiling.place(tile);
+  const uint64_t row = (uint64_t{1} << place.columns.size()) - 1;
+  for (int64_t i = 0; i < place.rows.size(); ++i, large >>= side) {
+    if ((large & row) != row) return false;
+  }
+  return true;
+}
+
+// For the backward-filter pass, where each output sums over all tiles, so that there is one verdict for all.
+// The products that the transforms mix are compared with those that each tap's own sum holds.
+template <class T>
+class GradientGuard {
+ public:
+  void add_tile(const Tiling& tiling, const T* x, const T* dy) {
+    const int64_t size = tiling.size, side = tiling.side();
+    const T largest_x = largest_of(x, side * side), largest_dy = largest_of(dy, size * size);
+    if (!is_moderate(largest_x) || !is_moderate(largest_dy)) {
+      mixed_ = std::numeric_limits<T>::infinity();
+      return;
+    }
+    mixed_ = std::max(mixed_, largest_x * largest_dy);
+    if (is_safe()) return;  // as it soon is on ordinary data; looking further could only confirm it
+    for (int64_t tap = 0; tap < taps * taps; ++tap) {
+      const T* const under = x + tap / taps * side + tap % taps;
+      T& own = own_[static_cast<size_t>(tap)];
+      for (int64_t i = 0; i < size; ++i) {
+        for (int64_t j = 0; j < size; ++j) own = std::max(own, under[i * side + j] * dy[i * size + j]);
+      }
+    }
+  }
+
+  void merge(const GradientGuard& other) {
+    mixed_ = std::max(mixed_, other.mixed_);
+    for (size_t tap = 0; tap < own_.size(); ++tap) own_[tap] = std::max(own_[tap], other.own_[tap]);
+  }
+
+  bool is_safe() const { return mixed_ <= max_contrast * std::ranges::min(own_); }
+
+ private:
+  T mixed_ = 0;
+  std::array<T, taps * taps> own_{};
+};
+
+}  // namespace anydnn::cpu::winograd

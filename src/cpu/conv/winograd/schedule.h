@@ -1,0 +1,95 @@
+// How Winograd's work is cut to fit the caches, chosen by a cost model.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cpu/conv/winograd/tiles.h"
+#include "cpu/runtime/machine.h"
+
+namespace anydnn::cpu::winograd {
+
+struct Job {
+  Geometry geometry;
+  Tiling tiling;
+  bool prepared;
+  int64_t workspace_budget;
+};
+
+// For the forward and backward-data passes. A task takes a block of tiles and, a block of output channels at
+// a time, gathers their products in scratch. Each of the two factors either waits in the workspace, staged
+// there by an earlier round of tasks, or is transformed by the task itself.
+struct Schedule {
+  int64_t tiles = 0;
+  int64_t in_channels = 0;
+  int64_t out_channels = 0;
+  bool stages_filter = false;
+  int64_t staged_blocks = 0;  // of tiles at a time; 0 if tasks transform their own
+  bool keeps_input = false;   // a task's own transformed tiles serve all its output channels
+  double cycles = 0;
+};
+
+// For the backward-filter pass. Both factors are staged, some blocks of tiles at a time. A task sums a block
+// of the gradient over its share of those, and adds that to its partial gradient.
+struct FilterSchedule {
+  int64_t tiles = 0;
+  int64_t in_channels = 0;
+  int64_t out_channels = 0;
+  int64_t staged_blocks = 0;
+  int64_t partials = 1;
+  double cycles = 0;
+};
+
+// Where things lie in memory under a Schedule. Sizes count elements.
+template <class T>
+struct Sizes {
+  Sizes(const Job& job, const Schedule& s)
+      : input(job.tiling.points(), s.tiles, s.in_channels),
+        filter(job.tiling.points(), s.in_channels, s.out_channels),
+        products(job.tiling.points(), s.tiles, s.out_channels),
+        tile_block(input.size(job.geometry.in_channels)),
+        filter_block(ceil_div(job.geometry.in_channels, s.in_channels) * filter.block_stride),
+        whole_filter(s.stages_filter ? ceil_div(job.geometry.out_channels, s.out_channels) * filter_block
+                                     : 0),
+        workspace_bytes(Arena::bytes_for<T>(job.prepared ? 0 : whole_filter) +
+                        Arena::bytes_for<T>(s.staged_blocks * tile_block) +
+                        Arena::bytes_for<bool>(s.staged_blocks * s.tiles)) {}
+
+  PointBlocks<T> input, filter, products;
+  int64_t tile_block, filter_block, whole_filter;
+  int64_t workspace_bytes;
+};
+
+// Likewise under a FilterSchedule.
+template <class T>
+struct FilterSizes {
+  // The partial gradients are folded into a total this often, which keeps their running sums short.
+  static constexpr int64_t rounds_per_fold = 64;
+
+  FilterSizes(const Job& job, const FilterSchedule& s)
+      : x(job.tiling.points(), s.tiles, s.in_channels),
+        dy(job.tiling.points(), s.tiles, s.out_channels),
+        products(job.tiling.points(), s.out_channels, s.in_channels),
+        x_block(x.size(job.geometry.in_channels)),
+        dy_block(dy.size(job.geometry.out_channels)),
+        gradient(job.geometry.out_channels * job.geometry.depth()),
+        rounds(ceil_div(job.tiling.count, s.staged_blocks * s.tiles)),
+        gradients(s.partials + (rounds > rounds_per_fold ? 1 : 0)),
+        workspace_bytes(Arena::bytes_for<T>(s.staged_blocks * (x_block + dy_block)) +
+                        Arena::bytes_for<T>(gradients * gradient)) {}
+
+  PointBlocks<T> x, dy, products;
+  int64_t x_block, dy_block, gradient, rounds, gradients;
+  int64_t workspace_bytes;
+};
+
+// There always is one: without workspace, tasks transform both factors.
+template <class T>
+Schedule schedule(const Job& job, const Machine& machine);
+
+// The one that needs the least workspace, if none fits the budget.
+template <class T>
+FilterSchedule filter_schedule(const Job& job, const Machine& machine);
+
+}  // namespace anydnn::cpu::winograd

@@ -1,0 +1,184 @@
+// Cutting an output into tiles, and finding each tile's patch of pixels in an image of any layout.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+#include "cpu/conv/geometry.h"
+#include "cpu/conv/winograd/transforms.h"
+#include "cpu/gemm/gemm.h"
+#include "cpu/runtime/arena.h"
+
+namespace anydnn::cpu::winograd {
+
+// Tiles are numbered in row-major order through the batch. Those on the lower and right edges overhang.
+struct Tiling {
+  struct Place {
+    int64_t image;
+    Range rows, columns;  // of the output, without the overhang
+  };
+
+  Tiling(const Geometry& geometry, int tile_size)
+      : size(tile_size),
+        height(geometry.axes[1]),
+        width(geometry.axes[2]),
+        down(ceil_div(height.output, size)),
+        across(ceil_div(width.output, size)),
+        count(geometry.batch * down * across) {}
+
+  int64_t side() const { return size + taps - 1; }  // of an input patch, and of the grid of points
+  int64_t points() const { return side() * side(); }
+
+  Place place(int64_t tile) const {
+    const int64_t row = tile / across;
+    return {row / down, Range{0, height.output}.piece(row % down * size, size),
+            Range{0, width.output}.piece(tile % across * size, size)};
+  }
+
+  int64_t size;
+  Axis height, width;
+  int64_t down, across, count;
+};
+
+enum class Covering { input, output };
+
+// The patches of an image: to read if T is const, and to write otherwise.
+//
+// With channels last, a patch points into the image itself. Other layouts go through a transposed copy of the
+// strip under a few neighbouring tiles. Pixels past the image's edge read as zeros, and swallow what is
+// written.
+template <class T>
+class Patches {
+  using Value = std::remove_const_t<T>;
+
+ public:
+  static constexpr int64_t scratch_bytes = 72 << 10;
+
+  Patches(const Gemm<Value>& gemm, const Tiling& tiling, const View<T>& image, Covering covering,
+          Arena& scratch)
+      : gemm_(gemm),
+        tiling_(tiling),
+        image_(image),
+        side_(covering == Covering::input ? tiling.side() : tiling.size),
+        top_(covering == Covering::input ? -tiling.height.padding : 0),
+        left_(covering == Covering::input ? -tiling.width.padding : 0),
+        height_(covering == Covering::input ? tiling.height.input : tiling.height.output),
+        width_(covering == Covering::input ? tiling.width.input : tiling.width.output),
+        outside_(scratch.take<Value>(most_channels)),
+        strip_(image.channel_stride == 1 ? nullptr
+                                         : scratch.take<Value>(side_ * strip_width * strip_channels)) {
+    std::fill_n(outside_, most_channels, Value{0});
+  }
+
+  int64_t pixels() const { return side_ * side_; }
+
+  // Calls visit(tile, patch, some_channels) until it has covered `channels` of each tile. The patch points at
+  // the first of some_channels, a whole number of vectors after the first of all.
+  // Pixels to write hold the image's old values only if `needs_values`.
+  void for_each(Range tiles, Range channels, bool needs_values, const auto& visit) const {
+    const int64_t channel_step = strip_ != nullptr ? strip_channels : most_channels;
+    const int64_t most_tiles = strip_ != nullptr ? (strip_width - side_) / tiling_.size + 1 : tiling_.across;
+    for (int64_t tile = tiles.begin; tile < tiles.end;) {
+      const Range run = tiles.piece(tile, std::min(most_tiles, tiling_.across - tile % tiling_.across));
+      const Tiling::Place place = tiling_.place(tile);
+      const int64_t top = place.rows.begin + top_, left = place.columns.begin + left_;
+      const Range rows = inside(top, side_, height_);
+      const Range columns = inside(left, (run.size() - 1) * tiling_.size + side_, width_);
+      for (int64_t channel = channels.begin; channel < channels.end; channel += channel_step) {
+        const Range some = channels.piece(channel, channel_step);
+        const auto row_of_image = [&](int64_t i) {
+          return image_.row_from(place.image, {0, top + i, left + columns.begin}, channel);
+        };
+        const auto row_of_strip = [&](int64_t i) {
+          return Matrix<Value>{strip_ + (i * strip_width + columns.begin) * strip_channels, strip_channels};
+        };
+        std::array<Matrix<T>, math::max_winograd_points> sources{};
+        for (int64_t i = rows.begin; i < rows.end && !columns.empty(); ++i) {
+          sources[static_cast<size_t>(i)] = strip_ != nullptr ? Matrix<T>(row_of_strip(i)) : row_of_image(i);
+          if (strip_ != nullptr && needs_values)
+            gemm_.copy(columns.size(), some.size(), row_of_image(i), row_of_strip(i));
+        }
+        for (int64_t t = run.begin; t < run.end; ++t) {
+          visit(t, patch(sources, (t - run.begin) * tiling_.size - columns.begin, columns.size()).data(),
+                some);
+        }
+        if constexpr (!std::is_const_v<T>) {
+          for (int64_t i = rows.begin; i < rows.end && strip_ != nullptr; ++i) {
+            gemm_.copy(columns.size(), some.size(), row_of_strip(i), row_of_image(i));
+          }
+        }
+      }
+      tile = run.end;
+    }
+  }
+
+ private:
+  static constexpr int64_t most_channels = 2048 / sizeof(T), strip_channels = 128 / sizeof(T),
+                           strip_width = 65;
+
+  // The part of `length` places from `start` that lies within `size`, counted from `start`.
+  static Range inside(int64_t start, int64_t length, int64_t size) {
+    return {std::max<int64_t>(0, -start), std::min(length, size - start)};
+  }
+
+  // Each source is a row of `real_columns` pixels, or null. The patch starts at their pixel `first`.
+  std::array<T*, max_points> patch(const std::array<Matrix<T>, math::max_winograd_points>& sources,
+                                   int64_t first, int64_t real_columns) const {
+    std::array<T*, max_points> pixels;
+    const Range real = inside(first, side_, real_columns);
+    for (int64_t i = 0; i < side_; ++i) {
+      const Matrix<T>& source = sources[static_cast<size_t>(i)];
+      T** const row = pixels.data() + i * side_;
+      if (source.data == nullptr || real.size() < side_) std::fill_n(row, side_, outside_);
+      if (source.data == nullptr) continue;
+      for (int64_t j = real.begin; j < real.end; ++j) row[j] = source.data + (first + j) * source.row_stride;
+    }
+    return pixels;
+  }
+
+  const Gemm<Value>& gemm_;
+  const Tiling& tiling_;
+  View<T> image_;
+  int64_t side_, top_, left_, height_, width_;
+  Value* outside_;
+  Value* strip_;
+};
+
+// Transformed tiles, as the GEMM core reads them: for each block of `width` channels, for each point, a dense
+// matrix of tiles by channels.
+template <class T>
+struct PointBlocks {
+  PointBlocks(int64_t points, int64_t tiles, int64_t block_width)
+      : width(block_width),
+        point_stride(spread_stride<T>(tiles * width)),
+        block_stride(points * point_stride) {}
+
+  int64_t size(int64_t channels) const { return ceil_div(channels, width) * block_stride; }
+
+  int64_t width, point_stride, block_stride;
+};
+
+// Transforms some channels of some tiles into `to`, which holds the first of them in its first row and
+// column. `magnitudes`, if given, is raised for each pixel of each patch.
+template <class T>
+void transform_tiles(const Transforms<T>& transforms, typename Transforms<T>::ToPoints to_points,
+                     const Patches<const T>& patches, Range tiles, Range channels,
+                     const PointBlocks<T>& blocks, T* to, T* magnitudes) {
+  patches.for_each(tiles, channels, true, [&](int64_t tile, const T* const* patch, Range some) {
+    const int64_t row = tile - tiles.begin;
+    if (magnitudes != nullptr)
+      transforms.measure(patch, patches.pixels(), some.size(), magnitudes + row * patches.pixels());
+    for (int64_t done = 0; done < some.size();) {
+      const int64_t column = some.begin + done - channels.begin;
+      const Range piece = Range{0, some.size()}.piece(done, blocks.width - column % blocks.width);
+      to_points(patch, piece,
+                to + column / blocks.width * blocks.block_stride + row * blocks.width + column % blocks.width,
+                blocks.point_stride);
+      done = piece.end;
+    }
+  });
+}
+
+}  // namespace anydnn::cpu::winograd

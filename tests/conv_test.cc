@@ -1,0 +1,191 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "support/problems.h"
+#include "support/tester.h"
+
+namespace anydnn::test {
+namespace {
+
+using testing::Each;
+using testing::HasSubstr;
+
+struct Case {
+  std::string_view why;
+  std::string_view text;
+};
+
+constexpr Case cases[] = {
+    {"one output pixel", "conv x=1x1x3x3 w=1x1x3x3"},
+    {"channels overrun a vector", "conv x=2x17x9x9 w=5x17x3x3 pad=1"},
+    {"filters overrun a panel", "conv x=1x8x13x7 w=67x8x3x3 pad=2x0"},
+    {"the channels are summed in several blocks", "conv x=1x530x4x4 w=18x530x3x3 pad=1"},
+    {"the filters are taken in several blocks", "conv x=1x9x5x5 w=530x9x3x3"},
+    {"the taps are summed in several blocks", "conv x=1x2x12x12 w=3x2x9x9 pad=1"},
+    {"rows are wider than a strip", "conv x=1x5x4x150 w=6x5x3x3 pad=1"},
+    {"stride drops the last row", "conv x=1x4x8x8 w=4x4x3x3 stride=2"},
+    {"stride exceeds the filter, so some of dx meets no tap", "conv x=2x4x9x10 w=8x4x1x2 stride=3x4"},
+    {"stride exceeds the image", "conv x=2x3x4x4 w=2x3x3x3 stride=1000000 pad=1"},
+    {"stride and dilation share a factor", "conv x=1x3x17x17 w=4x3x3x3 stride=4x2 dilation=2x4 pad=3"},
+    {"whole windows lie in the padding", "conv x=1x3x4x4 w=2x3x3x3 pad=5"},
+    {"the image is all padding", "conv x=2x3x0x4 w=2x3x3x3 pad=2"},
+    {"pointwise, so the axes join", "conv x=3x20x5x7 w=33x20x1x1"},
+    {"pointwise with padding", "conv x=2x8x3x3 w=8x8x1x1 pad=1x0 stride=2x1"},
+    {"a single column", "conv x=2x8x11x1 w=8x8x3x1"},
+    {"groups", "conv x=2x18x7x7 w=12x9x3x3 groups=2 pad=1"},
+    {"depthwise and dilated", "conv x=1x6x11x11 w=6x1x3x3 groups=6 dilation=2"},
+    {"one axis", "conv x=2x5x40 w=7x5x4 stride=2 pad=3"},
+    {"three axes", "conv x=1x4x5x6x7 w=5x4x3x2x3 stride=1x2x1 pad=1"},
+    {"an empty batch", "conv x=0x3x8x8 w=4x3x3x3"},
+};
+
+Problem with(std::string_view text, Pass pass, std::string_view fields = "") {
+  Problem problem = parse_problem(text, fields);
+  problem.pass = pass;
+  return problem;
+}
+
+class ConvPass : public testing::TestWithParam<Pass> {};
+
+TEST_P(ConvPass, MatchesTheReferenceInBothLayouts) {
+  for (const auto& [why, text] : cases) {
+    EXPECT_TRUE(Tester(with(text, GetParam(), "layout=nhwc")).matches_reference()) << why;
+    EXPECT_TRUE(Tester(with(text, GetParam(), "layout=nchw")).matches_reference()) << why;
+  }
+}
+
+TEST_P(ConvPass, BlendsIntoAnyStridesInDoublePrecision) {
+  for (const auto& [why, text] : cases) {
+    const Trial trial{.recipe = {.scalars = {.alpha = -0.5, .beta = 2}}, .strides = Strides::arbitrary};
+    EXPECT_TRUE(Tester(with(text, GetParam(), "dtype=f64"), trial).matches_reference()) << why;
+  }
+}
+
+TEST_P(ConvPass, StrictMathIsExactOnSmallIntegers) {
+  for (uint64_t seed = first_seed(); seed < first_seed() + 100; ++seed) {
+    Random random(seed);
+    const Tester tester(
+        {random_conv(random), GetParam()},
+        {.recipe = {.seed = seed, .data = check::Data::integers}, .options = {.math = Math::strict}});
+    const Outputs expected = tester.expected();
+    for (const Variant& variant : tester.variants()) {
+      ASSERT_EQ(tester.run(variant).back().data, expected.back().data) << tester.describe(variant);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, ConvPass, testing::ValuesIn(passes(Conv{})),
+                         [](const auto& pass) { return std::string(to_string(pass.param)); });
+
+void fill(reference::Values& values, double value) { std::ranges::fill(values.data, value); }
+
+TEST(Conv, WindowsInThePaddingGiveTheBiasAlone) {
+  Tester tester("conv x=1x3x4x4 w=2x3x3x3 pad=5");
+  fill(tester["x"], 1);
+  fill(tester["w"], 1);
+  fill(tester["bias"], 0.5);
+  for (const Variant& variant : tester.variants()) {
+    const reference::Values y = tester.run(variant).back();
+    for (int64_t i = 0; i < y.dims.elements(); ++i) {
+      const int64_t row = i / 12 % 12, column = i % 12;
+      const int64_t ring = std::min({row, column, 11 - row, 11 - column});
+      if (ring < 3) {
+        ASSERT_EQ(y[i], 0.5) << tester.describe(variant);
+      }
+      if (ring == 5) {
+        ASSERT_NEAR(y[i], 27.5, 1e-3) << tester.describe(variant);
+      }
+    }
+  }
+}
+
+TEST(Conv, StridedPointwiseGradientsCountEveryPixelOnce) {
+  const std::string_view text = "conv x=32x4x32x32 w=8x4x1x1 stride=2 layout=nhwc";
+  Tester filter(with(text, Pass::backward_filter)), data(with(text, Pass::backward_data));
+  for (reference::Values* ones : {&filter["x"], &filter["dy"], &data["dy"], &data["w"]}) fill(*ones, 1);
+  for (const Variant& variant : filter.variants()) EXPECT_THAT(filter.run(variant).back().data, Each(8192));
+  for (const Variant& variant : data.variants()) {
+    const reference::Values dx = data.run(variant).back();
+    for (int64_t i = 0; i < dx.dims.elements(); ++i) ASSERT_EQ(dx[i], i % 2 == 0 && i / 32 % 2 == 0 ? 8 : 0);
+  }
+}
+
+// Equal terms round the same way at every step, which is the worst case for a running sum.
+TEST(Conv, LongSumsOfEqualTermsStayAccurate) {
+  for (const std::string_view text : {"conv x=2x1x1000x1000 w=1x1x1x1 pass=backward_filter",
+                                      "conv x=1x1x700x700 w=1x1x3x3 pad=1 pass=backward_filter",
+                                      "conv x=1x20000x3x3 w=2x20000x3x3", "conv x=1x1x400000 w=1x1x400000"}) {
+    for (const size_t limit : {size_t{0}, size_t{20'000}, no_workspace_limit}) {
+      Tester tester(text, {.options = {.workspace_limit = limit}});
+      fill(tester["x"], 0.1F);
+      fill(tester[tester.problem().pass == Pass::forward ? "w" : "dy"], 0.7F);
+      EXPECT_TRUE(tester.matches_reference());
+    }
+  }
+}
+
+TEST(Conv, UnderStrictMathASampleHasTheSameBitsInAnyBatch) {
+  const Trial strict{.options = {.math = Math::strict}};
+  Tester batch("conv x=9x70x8x6 w=20x70x3x3", strict), alone("conv x=1x70x8x6 w=20x70x3x3", strict);
+  alone["w"] = batch["w"];
+  alone["bias"] = batch["bias"];
+  std::copy(batch["x"].data.end() - std::ssize(alone["x"].data), batch["x"].data.end(),
+            alone["x"].data.begin());
+  for (const Variant& variant : batch.variants()) {
+    const std::vector<double> all = batch.run(variant).back().data, last = alone.run(variant).back().data;
+    EXPECT_EQ(std::vector(all.end() - std::ssize(last), all.end()), last) << batch.describe(variant);
+  }
+}
+
+TEST(Conv, TheStrideOfASingleChannelMeansNothing) {
+  const Context context;
+  const Conv conv{.x = {1, 1, 20, 20}, .w = {64, 1, 3, 3}, .padding = {1}};
+  std::vector<float> x(400), w(576), expected(25'600), y(25'600);
+  std::iota(x.begin(), x.end(), -200.F);
+  std::iota(w.begin(), w.end(), -300.F);
+  run_forward(context, conv, {.x = x, .w = w, .y = expected});
+  for (const int64_t stride : {1, 9, 0, -12345}) {
+    run_forward(context, conv, {.x = x, .w = {w.data(), DataType::f32, conv.w, {9, stride, 3, 1}}, .y = y});
+    EXPECT_EQ(y, expected) << stride;
+  }
+}
+
+TEST(Conv, PlainWeightsAreReadAfreshAndPreparedOnesAreACopy) {
+  const Context context;
+  const Conv conv{.x = {2, 32, 12, 12}, .w = {32, 32, 3, 3}};
+  const std::vector<float> x(9216, 1);
+  std::vector<float> w(9216, 1), y(6400);
+  const auto training = plan_forward(context, conv);
+  const auto inference = plan_inference(context, conv);
+  const PreparedWeights prepared = inference.prepare(w);
+  training.run({.x = x, .w = w, .y = y});
+
+  std::ranges::fill(w, 2.F);
+  training.run({.x = x, .w = w, .y = y});
+  EXPECT_THAT(y, Each(testing::FloatNear(576, 0.01F)));
+  inference.run({.x = x, .w = prepared, .y = y});
+  EXPECT_THAT(y, Each(testing::FloatNear(288, 0.01F)));
+}
+
+TEST(ConvPlanner, PrefersWinogradWhereItPaysAndSaysWhyNotElsewhere) {
+  const Context context;
+  Conv conv{.x = {16, 128, 28, 28}, .w = {128, 128, 3, 3}, .padding = {1}, .layout = Layout::nhwc};
+  for (const Pass pass : {Pass::inference, Pass::forward, Pass::backward_data, Pass::backward_filter}) {
+    EXPECT_THAT(Plan(context, {conv, pass}).algorithm(), HasSubstr("winograd"));
+    EXPECT_EQ(Plan(context, {conv, pass}, {.math = Math::strict}).algorithm(), "implicit_gemm");
+  }
+  const Plan frugal = plan_backward_filter(context, conv, {.workspace_limit = 0});
+  EXPECT_EQ(frugal.algorithm(), "implicit_gemm");
+  EXPECT_THAT(frugal.explain(), HasSubstr("of workspace, but the limit is 0 B"));
+
+  conv.stride = {2};
+  EXPECT_THAT(plan_forward(context, conv).explain(), HasSubstr("declined: needs stride 1x1, got 2x2"));
+  EXPECT_EQ(plan_forward(context, Conv{.x = {16, 1, 64, 64}, .w = {64, 1, 3, 3}}).algorithm(),
+            "implicit_gemm");
+}
+
+}  // namespace
+}  // namespace anydnn::test

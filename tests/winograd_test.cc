@@ -1,0 +1,188 @@
+// Winograd under each of its schedules, and the promise of locality, which every algorithm has to keep.
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <set>
+
+#include "support/problems.h"
+#include "support/tester.h"
+
+namespace anydnn::test {
+namespace {
+
+using reference::Values;
+using testing::Each;
+
+constexpr double nan = std::numeric_limits<double>::quiet_NaN(),
+                 infinity = std::numeric_limits<double>::infinity();
+constexpr Pass all_passes[] = {Pass::forward, Pass::inference, Pass::backward_data, Pass::backward_filter};
+
+Conv random_3x3(Random& random) {
+  const int64_t groups = random.one_in(6) ? 2 : 1, channels = random.size(70), pad = random.between(0, 3);
+  const int64_t least = std::max<int64_t>(1, 3 - 2 * pad);
+  return {.x = {random.size(3), groups * channels, least + random.size(20) - 1, least + random.size(20) - 1},
+          .w = {groups * random.size(70), channels, 3, 3},
+          .padding = {pad, random.between(pad, 3)},
+          .groups = groups,
+          .layout = random.pick({Layout::nchw, Layout::nhwc}),
+          .dtype = random.one_in(4) ? DataType::f64 : DataType::f32};
+}
+
+double& at(Values& values, int64_t n, int64_t c, int64_t h, int64_t w) {
+  return values[((n * values.dims[1] + c) * values.dims[2] + h) * values.dims[3] + w];
+}
+
+// Stricter than the usual judgement, in which one huge output would hide the errors of all the rest:
+// each output is held to the size of its own terms, so that one whose terms are all zero must be zero.
+testing::AssertionResult is_local(const Tester& tester) {
+  Tester sizes = tester;
+  for (const Operand& operand : operands(tester.problem())) {
+    for (double& value : sizes[operand.name].data) value = std::abs(value);
+  }
+  const Values expected = tester.expected().back(), terms = sizes.expected().back();
+  for (const Variant& variant : tester.variants()) {
+    const Values actual = tester.run(variant).back();
+    for (int64_t i = 0; i < expected.dims.elements(); ++i) {
+      const bool same = actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]));
+      if (same || (std::isfinite(expected[i]) && std::abs(actual[i] - expected[i]) <= 1e-3 * terms[i]))
+        continue;
+      return testing::AssertionFailure()
+             << "output " << i << " is " << actual[i] << ", not " << expected[i] << "\n"
+             << tester.describe(variant);
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+Tester without_bias(std::string_view text, Pass pass, Layout layout = Layout::nhwc) {
+  Problem problem = parse_problem(text);
+  problem.pass = pass;
+  std::get<Conv>(problem.operation).layout = layout;
+  return Tester(problem, {.recipe = {.optional_operands = false}});
+}
+
+std::string_view image_of(Pass pass) { return pass == Pass::backward_data ? "dy" : "x"; }
+
+TEST(Winograd, RandomProblemsMatchTheReference) {
+  for (uint64_t seed = first_seed(); seed < first_seed() + 60; ++seed) {
+    Random random(seed);
+    const Problem problem{random_3x3(random), random.pick(all_passes)};
+    ASSERT_TRUE(Tester(problem, random_trial(random)).matches_reference()) << "seed " << seed;
+  }
+}
+
+TEST(Winograd, EveryScheduleMatchesTheReference) {
+  std::set<std::string> schedules;
+  for (const std::string_view text :
+       {"conv x=4x24x50x50 w=40x24x3x3 pad=1", "conv x=2x520x14x14 w=70x520x3x3"}) {
+    for (const Pass pass : all_passes) {
+      for (const size_t limit : {size_t{0}, size_t{1} << 20, no_workspace_limit}) {
+        Problem problem = parse_problem(text, limit == 0 ? "layout=nchw" : "layout=nhwc");
+        problem.pass = pass;
+        const Tester tester(problem, {.options = {.workspace_limit = limit}});
+        const Plan plan(Context(), problem, {.workspace_limit = limit});
+        for (const Candidate& candidate : plan.candidates()) {
+          if (!candidate.declined.empty()) continue;
+          const std::string schedule = candidate.detail.substr(candidate.detail.find(';') + 1);
+          if (!schedules.insert(schedule).second) continue;
+          EXPECT_TRUE(tester.matches_reference({simd_targets().front(), candidate.name}));
+        }
+      }
+    }
+  }
+  EXPECT_THAT(schedules,
+              testing::IsSupersetOf({" fused input, fused filter", " fused input, staged filter",
+                                     " fused input, prepared filter", " staged input, fused filter"}));
+}
+
+TEST(Locality, NonFiniteValuesAndOutliersStayInTheirReceptiveField) {
+  uint64_t seed = first_seed();
+  for (const double poison : {nan, infinity, -3e30, 1e9}) {
+    for (const Pass pass : all_passes) {
+      Random random(seed++);
+      Tester tester = without_bias("conv x=2x19x13x11 w=18x19x3x3 pad=1", pass,
+                                   random.pick({Layout::nchw, Layout::nhwc}));
+      Values& image = tester[image_of(pass)];
+      at(image, 0, 17, 0, 0) = static_cast<float>(poison);  // a corner, which only some taps see
+      at(image, 1, random.between(0, 16), random.between(0, 12), random.between(0, 10)) =
+          static_cast<float>(poison);
+      EXPECT_TRUE(is_local(tester)) << poison;
+    }
+  }
+}
+
+TEST(Locality, AnOutlierThatMeetsOnlyZerosLeavesTheFilterGradientAlone) {
+  Tester tester = without_bias("conv x=1x8x12x12 w=8x8x3x3", Pass::backward_filter);
+  for (int64_t i = 0; i < tester["dy"].dims.elements(); ++i) tester["dy"][i] *= i % 10 < 5 ? 1 : 0;
+  at(tester["x"], 0, 3, 5, 7) = 0x1p30;
+  EXPECT_TRUE(is_local(tester));
+}
+
+TEST(Locality, OneNanSpoilsNineOutputsPerChannel) {
+  Tester tester = without_bias("conv x=1x128x12x12 w=4x128x3x3 pad=1", Pass::forward);
+  at(tester["x"], 0, 100, 6, 5) = nan;
+  for (const Variant& variant : tester.variants()) {
+    EXPECT_EQ(std::ranges::count_if(tester.run(variant).back().data, [](double y) { return std::isnan(y); }),
+              4 * 9);
+  }
+}
+
+TEST(Locality, InfinitiesOfOneSignDoNotCancel) {
+  Tester tester = without_bias("conv x=1x128x6x6 w=16x128x3x3", Pass::forward);
+  std::ranges::fill(tester["x"].data, infinity);
+  for (double& weight : tester["w"].data) weight = std::abs(weight) + 0.125;
+  for (const Variant& variant : tester.variants())
+    EXPECT_THAT(tester.run(variant).back().data, Each(infinity));
+}
+
+TEST(Locality, WindowsOfZerosGiveExactlyZero) {
+  for (const Pass pass : all_passes) {
+    Tester tester = without_bias("conv x=2x16x16x16 w=16x16x3x3 pad=1", pass);
+    Values& image = tester[image_of(pass)];
+    std::ranges::fill(image.data, 0);
+    at(image, 1, 4, 0, 9) = 1e6;
+    EXPECT_TRUE(is_local(tester));
+  }
+}
+
+TEST(Locality, AnInfiniteWeightKeepsItsSign) {
+  for (const Pass pass : {Pass::forward, Pass::inference}) {
+    for (const size_t limit : {size_t{0}, no_workspace_limit}) {
+      Tester tester({Conv{.x = {8, 16, 20, 20}, .w = {70, 16, 3, 3}}, pass},
+                    {.options = {.workspace_limit = limit}});
+      at(tester["w"], 68, 2, 1, 2) = infinity;
+      EXPECT_TRUE(is_local(tester));
+    }
+  }
+}
+
+TEST(Locality, ValuesNearTheEndsOfTheRangeNeitherOverflowNorVanish) {
+  for (const Pass pass : all_passes) {
+    for (const double scale : {0x1p+123, 0x1p-112}) {
+      Tester tester = without_bias("conv x=1x8x12x12 w=8x8x3x3", pass);
+      for (double& value : tester[image_of(pass)].data) value = (std::abs(value) > 0.01 ? value : 0) * scale;
+      for (double& value : tester[pass == Pass::backward_filter ? "dy" : "w"].data)
+        value *= scale > 1 ? 0x1p-60 : 0x1p+30;
+      EXPECT_TRUE(tester.matches_reference()) << scale;
+    }
+  }
+}
+
+TEST(Locality, StatisticsShowTheShareOfDirectTiles) {
+  const Context context({.statistics = true});
+  const Conv conv{.x = {1, 8, 10, 10}, .w = {8, 8, 3, 3}};
+  std::vector<float> x(800, 1), w(576, 1), y(512);
+  const auto plan = plan_forward(context, conv, {.algorithm = "winograd_4x4"});
+  plan.run({.x = x, .w = w, .y = y});
+  x[0] = 1e6;
+  plan.run({.x = x, .w = w, .y = y});
+  const Statistic row = context.statistics().at(0);
+  EXPECT_EQ(row.tiles, 8);
+  EXPECT_EQ(row.direct_tiles, 1);
+}
+
+}  // namespace
+}  // namespace anydnn::test
