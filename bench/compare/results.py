@@ -35,6 +35,7 @@ class Result:
     machine: dict[str, str]
     versions: dict[str, str] = field(default_factory=dict)
     unavailable: dict[str, str] = field(default_factory=dict)
+    busy_cores: float = 0  # with other work, just before or after the class
     fma_gflops_per_second: float = 0
     cases: list[Case] = field(default_factory=list)
 

@@ -16,7 +16,7 @@ from .race import Method, race
 from .results import Case, Result
 from .sharing import TOGETHER, share_cores
 from .summary import slowdown, speedup
-from .system import BenchError, Command, output_of, say
+from .system import BenchError, Command, busy_cores, output_of, say
 from .tables import times
 from .worker import Worker
 
@@ -57,6 +57,7 @@ class Runner(ExitStack):
         command = self._options.command_for(bench_class)
         result = Result(bench_class.name, bench_class.title, command, commit(), self._machine)
         result.versions[OURS] = self._machine["version"]
+        busy_before = busy_cores()
         if bench_class.name == DEMO:
             python = self._roster.python() if PYTORCH in self._options.peers else None
             race_demo(self._build.command, python, self._env, self._options, result)
@@ -71,6 +72,7 @@ class Runner(ExitStack):
             before = float(output_of(fma_limit))
             self._walk(problems, lambda problem: race(workers, problem, self._method), result)
             result.fma_gflops_per_second = max(before, float(output_of(fma_limit)))
+        result.busy_cores = round(max(busy_before, busy_cores()), 2)
         return result
 
     def _start(self, name: str) -> Worker:

@@ -1,9 +1,11 @@
-"""Other programs, and messages to the user."""
+"""Other programs, the machine's load, and messages to the user."""
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,6 +18,19 @@ class BenchError(Exception):
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def busy_cores() -> float:
+    """How many cores are at work while we sleep for a moment."""
+
+    def busy_ticks() -> int:
+        user, nice, system = Path("/proc/stat").read_text(encoding="ascii").split()[1:4]
+        return int(user) + int(nice) + int(system)
+
+    seconds = 0.5
+    before = busy_ticks()
+    time.sleep(seconds)
+    return (busy_ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds
 
 
 def output_of(command: Command, stdin: str | None = None, env: Mapping[str, str] | None = None) -> str:

@@ -13,6 +13,7 @@ from .summary import by_pass, share_of_fma_limit, slowdown, slowdowns, speedup, 
 from .system import BenchError
 
 NONE = "-"
+QUIET_CORES = 0.25
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -42,7 +43,8 @@ def speedup_summary(result: Result) -> str:
     rows = []
     for name, cases in by_pass(result).items():
         spread, share = speedups(cases), share_of_fma_limit(result, cases)
-        row = [name, str(len(cases))]
+        unmatched = len(cases) - (spread.cases if spread else 0)
+        row = [name, str(len(cases)) + (f", {unmatched} without a peer" if unmatched else "")]
         row += (
             [times(spread.geometric_mean), times(spread.worst), shape(spread.worst_problem)]
             if spread
@@ -103,6 +105,11 @@ def conditions(result: Result) -> str:
     lines += [
         f"{TITLES[name]} is unavailable: {why.rstrip('.')}." for name, why in result.unavailable.items()
     ]
+    if result.busy_cores > QUIET_CORES:
+        lines.append(
+            f"**Other work kept {result.busy_cores:.1f} cores busy.** If it shared our cores, these ratios "
+            "flatter anydnn, since OpenMP suffers more from that."
+        )
     return "\n".join(lines)
 
 

@@ -27,9 +27,11 @@ from .system import BenchError, Command
 class Worker:
     def __init__(self, name: str, command: Command, env: Mapping[str, str]) -> None:
         self.name = name
-        self._process = subprocess.Popen(
-            command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
+        pipe = subprocess.PIPE
+        try:
+            self._process = subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, text=True)
+        except OSError as error:
+            raise BenchError(f"cannot run {command[0]}: {error.strerror}") from error
         hello = self.receive()
         self.version: str = hello["version"]
         self.unavailable: str = hello["unavailable"]

@@ -52,28 +52,27 @@ Formats formats(const Dims& shape, Layout layout, int64_t groups = 1) {
   return {described(dims, strides), {dims, memory::data_type::f32, memory::format_tag::any}};
 }
 
-// The result is empty if oneDNN has no implementation.
+// Calls `use` with oneDNN's first implementation, if it has one. The description holds bare pointers to what
+// it was made from, so it must not outlive the call.
 template <class Primitive, class... Values, class... Hint>
-typename Primitive::primitive_desc describe(const std::tuple<Values...>& values, const Hint&... hint) {
+void describe(const std::tuple<Values...>& values, const auto& use, const Hint&... hint) {
   using Description = typename Primitive::primitive_desc;
   constexpr bool allow_empty = true;
 #if DNNL_VERSION_MAJOR >= 3
   const auto make = [&](const auto&... value) {
     return Description(engine(), value..., hint..., dnnl::primitive_attr(), allow_empty);
   };
-  return std::apply(make, values);
+  Description description = std::apply(make, values);
 #else
-  return Description(std::make_from_tuple<typename Primitive::desc>(values), engine(), hint..., allow_empty);
+  const auto operation = std::make_from_tuple<typename Primitive::desc>(values);
+  Description description(operation, engine(), hint..., allow_empty);
 #endif
+  if (description) use(description);
 }
 
-struct Implementations {
-  dnnl::primitive_desc current;  // next_impl() moves it on
-  dnnl::primitive_desc hint{};   // for a backward pass; oneDNN keeps a bare pointer to it
-};
-
-Implementations describe(const Conv& conv, Pass pass, const memory::desc& x, const memory::desc& w,
-                         const memory::desc& y) {
+void for_each_implementation(const Conv& conv, Pass pass, const memory::desc& x, const memory::desc& w,
+                             const memory::desc& y,
+                             const std::function<void(const dnnl::primitive_desc&)>& visit) {
   const memory::dims stride(conv.stride.begin(), conv.stride.end());
   const memory::dims padding(conv.padding.begin(), conv.padding.end());
   memory::dims gaps(conv.dilation.begin(), conv.dilation.end());
@@ -82,17 +81,42 @@ Implementations describe(const Conv& conv, Pass pass, const memory::desc& x, con
   const auto kind =
       pass == Pass::inference ? dnnl::prop_kind::forward_inference : dnnl::prop_kind::forward_training;
   const memory::desc bias = described({conv.w[0]}, {1});
-  const auto forward = describe<dnnl::convolution_forward>(
-      std::tuple(kind, algorithm, x, w, bias, y, stride, gaps, padding, padding));
-  if (pass == Pass::inference || pass == Pass::forward || !forward) return {forward};
-
+  const std::tuple forward(kind, algorithm, x, w, bias, y, stride, gaps, padding, padding);
   const std::tuple backward(algorithm, x, w, y, stride, gaps, padding, padding);
-  if (pass == Pass::backward_data)
-    return {describe<dnnl::convolution_backward_data>(backward, forward), forward};
-  return {describe<dnnl::convolution_backward_weights>(backward, forward), forward};
+
+  const auto visit_all = [&](dnnl::primitive_desc& description) {
+    do {
+      visit(description);
+    } while (description.next_impl());
+  };
+  describe<dnnl::convolution_forward>(forward, [&](dnnl::convolution_forward::primitive_desc& first) {
+    if (pass == Pass::backward_data) {
+      describe<dnnl::convolution_backward_data>(backward, visit_all, first);
+    } else if (pass == Pass::backward_filter) {
+      describe<dnnl::convolution_backward_weights>(backward, visit_all, first);
+    } else {
+      visit_all(first);
+    }
+  });
 }
 
 // Running
+
+// Its pages are touched now, so that no call pays for them.
+memory allocate(const memory::desc& format) {
+  memory buffer(format, engine());
+  std::memset(buffer.get_data_handle(), 0, format.get_size());
+  return buffer;
+}
+
+struct Reorder {
+  Reorder(const memory& source, const memory& destination)
+      : from(source), to(destination), reorder(from, to) {}
+  void run(const dnnl::stream& stream) { reorder.execute(stream, from, to); }
+
+  memory from, to;
+  dnnl::reorder reorder;
+};
 
 // One of the job's tensors, as oneDNN names it.
 struct Argument {
@@ -112,6 +136,14 @@ std::vector<Argument> arguments_of(const Job& job, const Conv& conv) {
     const int64_t groups = operand.name.ends_with('w') ? conv.groups : 1;
     const memory user(formats(operand.dims, operand.layout, groups).plain, engine(), job.arrays[i].data());
     arguments.push_back({ids.at(operand.name), user, operand.access});
+    if (operand.access == Access::prepared) {
+      // Preparing is not timed, so it starts from the one layout that every oneDNN format is made from.
+      const memory channels_first = allocate(formats(operand.dims, Layout::nchw, groups).plain);
+      dnnl::stream stream(engine());
+      Reorder(user, channels_first).run(stream);
+      stream.wait();
+      arguments.back().user = channels_first;
+    }
   }
   return arguments;
 }
@@ -119,22 +151,6 @@ std::vector<Argument> arguments_of(const Job& job, const Conv& conv) {
 memory::desc wanted(const dnnl::primitive_desc& description, const Argument& argument) {
   return description.query_md(dnnl::query::exec_arg_md, argument.id);
 }
-
-// Its pages are touched now, so that no call pays for them.
-memory allocate(const memory::desc& format) {
-  memory buffer(format, engine());
-  std::memset(buffer.get_data_handle(), 0, format.get_size());
-  return buffer;
-}
-
-struct Reorder {
-  Reorder(const memory& source, const memory& destination)
-      : from(source), to(destination), reorder(from, to) {}
-  void run(const dnnl::stream& stream) { reorder.execute(stream, from, to); }
-
-  memory from, to;
-  dnnl::reorder reorder;
-};
 
 // A convolution between the reorders that it needs.
 class Pipeline {
@@ -189,25 +205,22 @@ std::vector<Route> routes(const Job& job) {
 
   std::vector<Route> result;
   std::vector<std::pair<std::string, std::vector<memory::desc>>> seen;
-  const auto add_implementations = [&](Implementations implementations) {
-    dnnl::primitive_desc& description = implementations.current;
-    for (bool more = bool(description); more; more = description.next_impl()) {
-      const std::string name = description.impl_info_str();
-      // These are what oneDNN falls back on when it has nothing better, and take long to lose.
-      if (!result.empty() && (name.starts_with("ref") || name.ends_with("sse41"))) continue;
+  const auto add_route = [&](const dnnl::primitive_desc& description) {
+    const std::string name = description.impl_info_str();
+    // These are what oneDNN falls back on when it has nothing better, and take long to lose.
+    if (!result.empty() && (name.starts_with("ref") || name.ends_with("sse41"))) return;
 
-      std::pair identity(name, std::vector<memory::desc>());
-      for (const Argument& argument : arguments) identity.second.push_back(wanted(description, argument));
-      if (std::ranges::find(seen, identity) != seen.end()) continue;
-      seen.push_back(identity);
+    std::pair identity(name, std::vector<memory::desc>());
+    for (const Argument& argument : arguments) identity.second.push_back(wanted(description, argument));
+    if (std::ranges::find(seen, identity) != seen.end()) return;
+    seen.push_back(identity);
 
-      const Pipeline pipeline(description, arguments, job.weight_copies);
-      result.push_back({fmt::format("{}, reorders={}", name, pipeline.reorders()), pipeline});
-    }
+    const Pipeline pipeline(description, arguments, job.weight_copies);
+    result.push_back({fmt::format("{}, reorders={}", name, pipeline.reorders()), pipeline});
   };
-  add_implementations(describe(*conv, pass, x.any, w.any, y.any));
-  add_implementations(describe(*conv, pass, x.plain, w.any, y.plain));
-  add_implementations(describe(*conv, pass, x.plain, w.plain, y.plain));
+  for_each_implementation(*conv, pass, x.any, w.any, y.any, add_route);
+  for_each_implementation(*conv, pass, x.plain, w.any, y.plain, add_route);
+  for_each_implementation(*conv, pass, x.plain, w.plain, y.plain, add_route);
   if (result.empty()) fail(ErrorCode::not_supported, "oneDNN has no such implementation");
   return result;
 }
@@ -216,9 +229,10 @@ std::string why_unavailable() {
   if (algorithm != dnnl::algorithm::convolution_winograd) return {};
   const Conv typical{{16, 64, 56, 56}, {64, 64, 3, 3}, {1, 1}, {1, 1}, {1, 1}};
   const memory::desc image = formats(typical.x, typical.layout).any;
-  if (describe(typical, Pass::inference, image, formats(typical.w, typical.layout).any, image).current)
-    return {};
-  return "its Winograd convolution does not run on this CPU; it needs AVX-512";
+  std::string why = "its Winograd convolution does not run on this CPU; it needs AVX-512";
+  for_each_implementation(typical, Pass::inference, image, formats(typical.w, typical.layout).any, image,
+                          [&](const dnnl::primitive_desc&) { why.clear(); });
+  return why;
 }
 
 }  // namespace
