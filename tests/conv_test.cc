@@ -1,17 +1,16 @@
-#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "support/all_near.h"
+#include "support/holds.h"
 #include "support/problems.h"
 #include "support/tester.h"
 
 namespace anydnn::test {
 namespace {
-
-using testing::Each;
-using testing::HasSubstr;
 
 struct Case {
   std::string_view why;
@@ -106,7 +105,8 @@ TEST(Conv, StridedPointwiseGradientsCountEveryPixelOnce) {
   const std::string_view text = "conv x=32x4x32x32 w=8x4x1x1 stride=2 layout=nhwc";
   Tester filter(with(text, Pass::backward_filter)), data(with(text, Pass::backward_data));
   for (reference::Values* ones : {&filter["x"], &filter["dy"], &data["dy"], &data["w"]}) fill(*ones, 1);
-  for (const Variant& variant : filter.variants()) EXPECT_THAT(filter.run(variant).back().data, Each(8192));
+  for (const Variant& variant : filter.variants())
+    EXPECT_TRUE(all_near(filter.run(variant).back().data, 8192));
   for (const Variant& variant : data.variants()) {
     const reference::Values dx = data.run(variant).back();
     for (int64_t i = 0; i < dx.dims.elements(); ++i) ASSERT_EQ(dx[i], i % 2 == 0 && i / 32 % 2 == 0 ? 8 : 0);
@@ -165,24 +165,24 @@ TEST(Conv, PlainWeightsAreReadAfreshAndPreparedOnesAreACopy) {
 
   std::ranges::fill(w, 2.F);
   training.run({.x = x, .w = w, .y = y});
-  EXPECT_THAT(y, Each(testing::FloatNear(576, 0.01F)));
+  EXPECT_TRUE(all_near(y, 576, 0.01F));
   inference.run({.x = x, .w = prepared, .y = y});
-  EXPECT_THAT(y, Each(testing::FloatNear(288, 0.01F)));
+  EXPECT_TRUE(all_near(y, 288, 0.01F));
 }
 
 TEST(ConvPlanner, PrefersWinogradWhereItPaysAndSaysWhyNotElsewhere) {
   const Context context;
   Conv conv{.x = {16, 128, 28, 28}, .w = {128, 128, 3, 3}, .padding = {1}, .layout = Layout::nhwc};
   for (const Pass pass : {Pass::inference, Pass::forward, Pass::backward_data, Pass::backward_filter}) {
-    EXPECT_THAT(Plan(context, {conv, pass}).algorithm(), HasSubstr("winograd"));
+    EXPECT_TRUE(holds(Plan(context, {conv, pass}).algorithm(), "winograd"));
     EXPECT_EQ(Plan(context, {conv, pass}, {.math = Math::strict}).algorithm(), "implicit_gemm");
   }
   const Plan frugal = plan_backward_filter(context, conv, {.workspace_limit = 0});
   EXPECT_EQ(frugal.algorithm(), "implicit_gemm");
-  EXPECT_THAT(frugal.explain(), HasSubstr("of workspace, but the limit is 0 B"));
+  EXPECT_TRUE(holds(frugal.explain(), "of workspace, but the limit is 0 B"));
 
   conv.stride = {2};
-  EXPECT_THAT(plan_forward(context, conv).explain(), HasSubstr("declined: needs stride 1x1, got 2x2"));
+  EXPECT_TRUE(holds(plan_forward(context, conv).explain(), "declined: needs stride 1x1, got 2x2"));
   EXPECT_EQ(plan_forward(context, Conv{.x = {16, 1, 64, 64}, .w = {64, 1, 3, 3}}).algorithm(),
             "implicit_gemm");
 }

@@ -1,4 +1,4 @@
-#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 
 #include "support/tester.h"
 
@@ -28,14 +28,14 @@ TEST(Matmul, SwappedStridesTranspose) {
   std::vector<float> c(4);
   run_forward(Context(), Matmul{.a = {2, 3}, .b = {3, 2}},
               {.a = a, .b = {a.data(), DataType::f32, {3, 2}, {1, 3}}, .c = c});
-  EXPECT_THAT(c, testing::ElementsAre(14, 32, 32, 77));
+  EXPECT_EQ(c, (std::vector<float>{14, 32, 32, 77}));
 }
 
 TEST(Matmul, AnEmptySumLeavesBetaTimesTheOutput) {
   const std::vector<float> none;
   std::vector<float> c{1, 2};
   run_forward(Context(), Matmul{.a = {1, 0}, .b = {0, 2}}, {.a = none, .b = none, .c = c, .beta = 3});
-  EXPECT_THAT(c, testing::ElementsAre(3, 6));
+  EXPECT_EQ(c, (std::vector<float>{3, 6}));
 }
 
 }  // namespace

@@ -1,12 +1,13 @@
 // Winograd under each of its schedules, and the promise of locality, which every algorithm has to keep.
 
-#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <set>
 
+#include "support/all_near.h"
 #include "support/problems.h"
 #include "support/tester.h"
 
@@ -14,7 +15,6 @@ namespace anydnn::test {
 namespace {
 
 using reference::Values;
-using testing::Each;
 
 constexpr double nan = std::numeric_limits<double>::quiet_NaN(),
                  infinity = std::numeric_limits<double>::infinity();
@@ -93,9 +93,10 @@ TEST(Winograd, EveryScheduleMatchesTheReference) {
       }
     }
   }
-  EXPECT_THAT(schedules,
-              testing::IsSupersetOf({" fused input, fused filter", " fused input, staged filter",
-                                     " fused input, prepared filter", " staged input, fused filter"}));
+  for (const char* wanted : {" fused input, fused filter", " fused input, staged filter",
+                             " fused input, prepared filter", " staged input, fused filter"}) {
+    EXPECT_TRUE(schedules.contains(wanted)) << wanted;
+  }
 }
 
 TEST(Locality, NonFiniteValuesAndOutliersStayInTheirReceptiveField) {
@@ -135,7 +136,7 @@ TEST(Locality, InfinitiesOfOneSignDoNotCancel) {
   std::ranges::fill(tester["x"].data, infinity);
   for (double& weight : tester["w"].data) weight = std::abs(weight) + 0.125;
   for (const Variant& variant : tester.variants())
-    EXPECT_THAT(tester.run(variant).back().data, Each(infinity));
+    EXPECT_TRUE(all_near(tester.run(variant).back().data, infinity));
 }
 
 TEST(Locality, WindowsOfZerosGiveExactlyZero) {
