@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "support/all_near.h"
-#include "support/holds.h"
 #include "support/problems.h"
 #include "support/tester.h"
 
@@ -174,15 +173,16 @@ TEST(ConvPlanner, PrefersWinogradWhereItPaysAndSaysWhyNotElsewhere) {
   const Context context;
   Conv conv{.x = {16, 128, 28, 28}, .w = {128, 128, 3, 3}, .padding = {1}, .layout = Layout::nhwc};
   for (const Pass pass : {Pass::inference, Pass::forward, Pass::backward_data, Pass::backward_filter}) {
-    EXPECT_TRUE(holds(Plan(context, {conv, pass}).algorithm(), "winograd"));
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "winograd", Plan(context, {conv, pass}).algorithm());
     EXPECT_EQ(Plan(context, {conv, pass}, {.math = Math::strict}).algorithm(), "implicit_gemm");
   }
   const Plan frugal = plan_backward_filter(context, conv, {.workspace_limit = 0});
   EXPECT_EQ(frugal.algorithm(), "implicit_gemm");
-  EXPECT_TRUE(holds(frugal.explain(), "of workspace, but the limit is 0 B"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "of workspace, but the limit is 0 B", frugal.explain());
 
   conv.stride = {2};
-  EXPECT_TRUE(holds(plan_forward(context, conv).explain(), "declined: needs stride 1x1, got 2x2"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "declined: needs stride 1x1, got 2x2",
+                      plan_forward(context, conv).explain());
   EXPECT_EQ(plan_forward(context, Conv{.x = {16, 1, 64, 64}, .w = {64, 1, 3, 3}}).algorithm(),
             "implicit_gemm");
 }
