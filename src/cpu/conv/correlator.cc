@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "cpu/conv/filter_packing.h"
 
 namespace anydnn::cpu {
 namespace {
 
-// No running sum is longer, for the sake of accuracy; and six rows of A this long fill a third of L1.
+// No running sum is longer: this many equal terms, the worst case, stay within the promised accuracy.
+// Six rows of A this long also fit L1 with room to spare.
 template <class T>
-const int64_t longest_sum = 2048 / sizeof(T);
+const int64_t longest_sum = 1536 / sizeof(T);
 constexpr int64_t most_taps = 64;
 // Rows are addressed, and if need be transposed, this many at a time.
 constexpr int64_t strip_rows = 16 * tile_rows;
@@ -20,18 +22,24 @@ constexpr int64_t most_pixels = 32 * strip_rows;
 constexpr int64_t most_columns = 512;
 
 // The sum is cut into blocks of whole taps, or of some channels of one tap.
-struct DepthBlock {
-  int64_t taps, channels;
-};
+// An empty sum still has its one block, which writes the output.
+struct DepthBlocks {
+  DepthBlocks(const Geometry& geometry, int64_t longest)
+      : all_taps{0, geometry.depth() > 0 ? geometry.taps() : 0},
+        all_channels{0, geometry.depth() > 0 ? geometry.in_channels : 0},
+        channels(all_channels.end > longest ? even_block(all_channels.end, longest, 16)
+                                            : std::max<int64_t>(all_channels.end, 1)),
+        taps(all_channels.end > longest ? 1
+                                        : even_block(all_taps.end, std::min(most_taps, longest / channels))),
+        per_tap(std::max<int64_t>(1, ceil_div(all_channels.end, channels))),
+        count(std::max<int64_t>(1, ceil_div(all_taps.end, taps)) * per_tap) {}
 
-template <class T>
-DepthBlock depth_block(const Geometry& geometry) {
-  const int64_t channels = geometry.in_channels;
-  if (channels > longest_sum<T>)
-    return {1, even_block(channels, longest_sum<T>, cache_line_bytes / sizeof(T))};
-  const int64_t some = std::max<int64_t>(channels, 1);
-  return {even_block(geometry.taps(), std::min(most_taps, longest_sum<T> / some)), some};
-}
+  Range taps_of(int64_t block) const { return all_taps.piece(block / per_tap * taps, taps); }
+  Range channels_of(int64_t block) const { return all_channels.piece(block % per_tap * channels, channels); }
+
+  Range all_taps, all_channels;
+  int64_t channels, taps, per_tap, count;
+};
 
 // Calls visit(runs, rows) for consecutive strips of at most strip_rows pixels.
 void for_each_strip(std::span<const Run> runs, const auto& visit) {
@@ -55,20 +63,24 @@ void for_each_strip(std::span<const Run> runs, const auto& visit) {
 template <class T>
 class InputRows {
  public:
-  InputRows(const Gemm<T>& gemm, const Correlation<T>& c, DepthBlock block, Arena& scratch)
+  InputRows(const Gemm<T>& gemm, const Correlation<T>& c, const DepthBlocks& blocks, Arena& scratch)
       : gemm_(gemm),
         c_(c),
-        stride_(spread_stride<T>(block.taps * block.channels)),
-        rows_(scratch.take<const T*>(block.taps * strip_rows)),
-        zeros_(scratch.take<T>(block.channels)),
+        blocks_(blocks),
+        stride_(spread_stride<T>(blocks.taps * blocks.channels)),
+        rows_(scratch.take<const T*>(blocks.taps * strip_rows)),
+        zeros_(scratch.take<T>(blocks.channels)),
         copy_(c.input.channel_stride == 1 ? nullptr : scratch.take<T>(strip_rows * stride_)) {
-    std::fill_n(zeros_, block.channels, T{0});
+    std::fill_n(zeros_, blocks.channels, T{0});
   }
 
-  void point(Product<T>& product, std::span<const Run> strip, Range taps, Range channels) const {
+  Product<T> aimed(Product<T> product, std::span<const Run> strip, int64_t rows, int64_t block) const {
+    const Range taps = blocks_.taps_of(block), channels = blocks_.channels_of(block);
+    product.rows = rows;
+    product.a_rows = rows_;
     copy_ == nullptr ? point_in_place(product, strip, taps, channels)
                      : point_at_copy(product, strip, taps, channels);
-    product.a_rows = rows_;
+    return product;
   }
 
  private:
@@ -105,47 +117,71 @@ class InputRows {
 
   const Gemm<T>& gemm_;
   const Correlation<T>& c_;
+  const DepthBlocks& blocks_;
   int64_t stride_;
   const T** rows_;
   T* zeros_;
   T* copy_;
 };
 
-// Runs a product into the output's pixels, or into a contiguous copy that it then writes back.
+// Runs products into the output's pixels, or into a contiguous copy that it then writes back.
 template <class T>
 class OutputRows {
  public:
   OutputRows(const Gemm<T>& gemm, const View<T>& output, int64_t columns, Arena& scratch)
       : gemm_(gemm), output_(output), copy_{nullptr, spread_stride<T>(columns)} {
-    if (output.channel_stride != 1) copy_.data = scratch.take<T>(strip_rows * copy_.row_stride);
+    copy_.data = scratch.take<T>(strip_rows * copy_.row_stride);
   }
 
-  void multiply(Product<T>& product, std::span<const Run> strip, int64_t first_column) const {
-    const auto for_each_run = [&](const auto& visit) {
-      int64_t row = 0;
-      for (const Run& run : strip) {
-        visit(row, run.length, output_.row_from(run.image, run.start, first_column));
-        row += run.length;
-      }
-    };
-    std::array<T*, strip_rows> rows;
-    for_each_run([&](int64_t row, int64_t count, Matrix<T> pixels) {
-      const Matrix<T> to = copy_.data != nullptr ? copy_.at(row, 0) : pixels;
-      if (copy_.data != nullptr && product.beta != 0) gemm_.copy(count, product.columns, pixels, to);
-      for (int64_t i = 0; i < count; ++i) rows[static_cast<size_t>(row + i)] = to.data + i * to.row_stride;
-    });
-    product.c_rows = rows.data();
-    gemm_.multiply(product);
-    if (copy_.data == nullptr) return;
-    for_each_run([&](int64_t row, int64_t count, Matrix<T> pixels) {
-      gemm_.copy(count, product.columns, copy_.at(row, 0), pixels);
+  void multiply(const Product<T>& product, std::span<const Run> strip, Range columns) {
+    if (output_.channel_stride == 1) {
+      for_each_run(strip, columns,
+                   [&](int64_t row, int64_t count, Matrix<T> pixels) { point(row, count, pixels); });
+      return multiply_into_rows(product);
+    }
+    if (product.beta != 0) {
+      for_each_run(strip, columns, [&](int64_t row, int64_t count, Matrix<T> pixels) {
+        gemm_.copy(count, columns.size(), pixels, copy_.at(row, 0));
+      });
+    }
+    multiply_aside(product);
+    blend_back(strip, columns, 0);
+  }
+
+  void multiply_aside(const Product<T>& product) {
+    point(0, product.rows, copy_);
+    multiply_into_rows(product);
+  }
+
+  void blend_back(std::span<const Run> strip, Range columns, T beta) const {
+    for_each_run(strip, columns, [&](int64_t row, int64_t count, Matrix<T> pixels) {
+      gemm_.blend(count, columns.size(), 1, copy_.at(row, 0), beta, pixels);
     });
   }
 
  private:
+  void for_each_run(std::span<const Run> strip, Range columns, const auto& visit) const {
+    int64_t row = 0;
+    for (const Run& run : strip) {
+      visit(row, run.length, output_.row_from(run.image, run.start, columns.begin));
+      row += run.length;
+    }
+  }
+
+  void point(int64_t first_row, int64_t count, Matrix<T> to) {
+    for (int64_t i = 0; i < count; ++i)
+      rows_[static_cast<size_t>(first_row + i)] = to.data + i * to.row_stride;
+  }
+
+  void multiply_into_rows(Product<T> product) const {
+    product.c_rows = rows_.data();
+    gemm_.multiply(product);
+  }
+
   const Gemm<T>& gemm_;
   const View<T>& output_;
   Matrix<T> copy_;
+  std::array<T*, strip_rows> rows_;
 };
 
 }  // namespace
@@ -158,8 +194,8 @@ Correlator<T>::Correlator(const Machine& machine)
 
 template <class T>
 int64_t Correlator<T>::column_block(const Geometry& geometry) const {
-  const DepthBlock block = depth_block<T>(geometry);
-  const int64_t most = std::min(most_columns, filter_block_size_ / (block.taps * block.channels));
+  const DepthBlocks blocks(geometry, longest_sum<T>);
+  const int64_t most = std::min(most_columns, filter_block_size_ / (blocks.taps * blocks.channels));
   return even_block(geometry.out_channels, most, gemm_->panel_width);
 }
 
@@ -167,39 +203,47 @@ template <class T>
 void Correlator<T>::compute(const Correlation<T>& c, std::span<const Run> runs, Range columns,
                             Arena scratch) const {
   const Gemm<T>& gemm = *gemm_;
-  const DepthBlock block = depth_block<T>(c.geometry);
+  const DepthBlocks blocks(c.geometry, longest_sum<T>);
   const int64_t width = even_block(columns.size(), column_block(c.geometry), gemm.panel_width);
-  T* const filter_room = scratch.take<T>(packed_filter_size(gemm, block.taps * block.channels, width));
+  T* const filter_room = scratch.take<T>(packed_filter_size(gemm, blocks.taps * blocks.channels, width));
   T* const bias = scratch.take<T>(width);
-  const InputRows<T> input(gemm, c, block, scratch);
-  const OutputRows<T> output(gemm, c.output, width, scratch);
+  const InputRows<T> input(gemm, c, blocks, scratch);
+  OutputRows<T> output(gemm, c.output, width, scratch);
 
-  // An empty sum still has its one block, which writes the output.
-  const bool is_empty = c.geometry.depth() == 0;
-  const Range all_taps{0, is_empty ? 0 : c.geometry.taps()},
-      all_channels{0, is_empty ? 0 : c.geometry.in_channels};
   for (int64_t column = columns.begin; column < columns.end; column += width) {
-    const Range some_columns = columns.piece(column, width);
-    Product<T> product{
-        .columns = some_columns.size(), .b_step = gemm.panel_width, .alpha = c.alpha, .beta = c.beta};
-    if (c.bias != nullptr) {
-      gemm.copy(1, product.columns, {c.bias + column * c.bias_stride, 0, c.bias_stride}, {bias});
-      product.bias = bias;
+    const Range some = columns.piece(column, width);
+    if (c.bias != nullptr)
+      gemm.copy(1, some.size(), {c.bias + column * c.bias_stride, 0, c.bias_stride}, {bias});
+    const auto product_for = [&](int64_t block, T beta) {
+      return Product<T>{
+          .columns = some.size(),
+          .b = filter_block(gemm, c, blocks.taps_of(block), blocks.channels_of(block), some, filter_room)
+                   .panels,
+          .b_step = gemm.panel_width,
+          .alpha = c.alpha,
+          .beta = beta,
+          .bias = block == 0 && c.bias != nullptr ? bias : nullptr};
+    };
+
+    // Usually the blocks add up in the output, and each block of the filter serves all the pixels.
+    const int64_t stage = terms_per_stage(blocks.count);
+    for (int64_t block = 0; block < blocks.count && blocks.count <= stage; ++block) {
+      const Product<T> product = product_for(block, block == 0 ? c.beta : 1);
+      for_each_strip(runs, [&](std::span<const Run> strip, int64_t rows) {
+        output.multiply(input.aimed(product, strip, rows, block), strip, some);
+      });
     }
-    for (int64_t tap = 0; tap < std::max<int64_t>(all_taps.end, 1); tap += block.taps) {
-      for (int64_t channel = 0; channel < std::max<int64_t>(all_channels.end, 1); channel += block.channels) {
-        const Range taps = all_taps.piece(tap, block.taps),
-                    channels = all_channels.piece(channel, block.channels);
-        product.b = filter_block(gemm, c, taps, channels, some_columns, filter_room).panels;
-        for_each_strip(runs, [&](std::span<const Run> strip, int64_t rows) {
-          product.rows = rows;
-          input.point(product, strip, taps, channels);
-          output.multiply(product, strip, column);
-        });
-        product.beta = 1;
-        product.bias = nullptr;
+    if (blocks.count <= stage) continue;
+
+    // Too many blocks for one running sum add up in stages, for which scratch has room only strip by strip.
+    for_each_strip(runs, [&](std::span<const Run> strip, int64_t rows) {
+      for (int64_t block = 0; block < blocks.count; ++block) {
+        output.multiply_aside(
+            input.aimed(product_for(block, block % stage == 0 ? 0 : 1), strip, rows, block));
+        if ((block + 1) % stage == 0 || block + 1 == blocks.count)
+          output.blend_back(strip, some, block < stage ? c.beta : 1);
       }
-    }
+    });
   }
 }
 

@@ -13,6 +13,8 @@
 // and not on how it cuts rows and columns, which may therefore follow the number of threads.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "cpu/gemm/matrix.h"
@@ -21,6 +23,12 @@
 namespace anydnn::cpu {
 
 inline constexpr int64_t tile_rows = 6;
+
+// Rounding errors grow with the length of a running sum. So when there are many products to add up, they are
+// added in stages of this many, and then the stages.
+inline int64_t terms_per_stage(int64_t terms) {
+  return std::max<int64_t>(48, std::llround(std::sqrt(terms)));
+}
 
 // Memory that the next product will read. Fetching it during this one hides the wait.
 struct Upcoming {

@@ -217,7 +217,7 @@ Offer offer(const Request& request, const Machine& machine, int tile) {
 }  // namespace winograd
 
 Offer offer_winograd_filter(const Request& request, const Machine& machine, int tile) {
-  if (auto refusal = winograd::refusal(request)) return *refusal;
+  if (auto refusal = winograd::refusal(request, tile)) return *refusal;
   return offer_for_type(std::get<Conv>(request.problem.operation).dtype,
                         [&]<class T>(T) { return winograd::offer<T>(request, machine, tile); });
 }
