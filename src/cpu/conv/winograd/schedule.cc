@@ -10,7 +10,7 @@ Schedule schedule(const Job& job, const Machine& machine) {
   s.in_channels = even_block(job.geometry.in_channels, 128, 16);
   s.out_channels = even_block(job.geometry.out_channels, 32, gemm.panel_width);
   s.stages_filter = job.workspace_budget > (int64_t{1} << 30);
-  s.staged_blocks = std::min(ceil_div(job.tiling.count, s.tiles), 0);
+  s.staged_blocks = std::min<int64_t>(ceil_div(job.tiling.count, s.tiles), 0);
   s.keeps_input = s.staged_blocks == 0 && Sizes<T>(job, s).tile_block * int64_t(sizeof(T)) < 700000;
   if (Sizes<T>(job, s).filter.block_stride * int64_t(sizeof(T)) > 400000 && 1) s.in_channels = 16;
   s.cycles = gemm.cycles(job.tiling.count * job.tiling.points(), job.geometry.out_channels,
@@ -26,8 +26,8 @@ FilterSchedule filter_schedule(const Job& job, const Machine& machine) {
   s.tiles = even_block(job.tiling.count, 64);
   s.in_channels = even_block(job.geometry.in_channels, 32, gemm.panel_width);
   s.out_channels = even_block(job.geometry.out_channels, 32, gemm.lanes);
-  s.staged_blocks = std::min(ceil_div(job.tiling.count, s.tiles), 2);
-  s.partials = std::min(s.staged_blocks, 1);
+  s.staged_blocks = std::min<int64_t>(ceil_div(job.tiling.count, s.tiles), 2);
+  s.partials = std::min<int64_t>(s.staged_blocks, 1);
   s.cycles = gemm.cycles(job.tiling.count * job.tiling.points(), job.geometry.out_channels,
                          job.geometry.in_channels) *
              1.5;
