@@ -19,12 +19,11 @@ namespace {
 PoolShape shape_of(const Pool& pool, Pass pass) {
   PoolShape shape{pool.kind, pass, {}};
   const Dims y = output_dims(pool);
-  const int count = pool.window.rank();
-  for (int a = 0; a < count; ++a) {
+  auto* axis = shape.axes.data() + 3 - pool.window.rank();
+  for (int a = 0; a < pool.window.rank(); ++a) {
     // A lone window has no stride to speak of.
     const int64_t stride = y[a + 2] == 1 ? pool.window[a] : pool.stride[a];
-    shape.axes[static_cast<size_t>(3 - count + a)] = {pool.x[a + 2], y[a + 2], pool.window[a], stride,
-                                                      pool.padding[a]};
+    *axis++ = {pool.x[a + 2], y[a + 2], pool.window[a], stride, pool.padding[a]};
   }
   return shape;
 }
@@ -187,10 +186,14 @@ class Pooling {
 
   static void copy(const Pixels<T>& from, int64_t from_plane, const Pixels<T>& to, int64_t to_plane,
                    const Box& box, int64_t planes) {
+    const int64_t width = box[2].size();
+    const bool rows_join =
+        from.strides[1] == width * from.strides[2] && to.strides[1] == width * to.strides[2];
+    const int64_t height = rows_join ? box[1].size() : 1;
     for (int64_t d = box[0].begin; d < box[0].end; ++d) {
-      for (int64_t h = box[1].begin; h < box[1].end; ++h) {
+      for (int64_t h = box[1].begin; h < box[1].end; h += height) {
         copy_block<T>({from.at(d, h, box[2].begin), from.strides[2], from_plane},
-                      {to.at(d, h, box[2].begin), to.strides[2], to_plane}, box[2].size(), planes);
+                      {to.at(d, h, box[2].begin), to.strides[2], to_plane}, height * width, planes);
       }
     }
   }

@@ -39,6 +39,7 @@ struct Strip {
 
   HWY_INLINE static Vectors all(T value) {
     Vectors values;
+    ANYDNN_UNROLLED
     for (size_t i = 0; i < count; ++i) values[i] = hn::Set(D(), value);
     return values;
   }
@@ -47,23 +48,30 @@ struct Strip {
 
   HWY_INLINE Vectors scaled(const T* pixel, T factor) const {
     Vectors values;
+    ANYDNN_UNROLLED
     for (size_t i = 0; i < count; ++i) values[i] = read(pixel, i) * hn::Set(D(), factor);
     return values;
   }
 
   // pixel = values + keep * pixel
   HWY_INLINE void write(Vectors values, T keep, T* pixel) const {
-    for (size_t i = 0; i < count && keep != 0; ++i) {
-      const V old = read(pixel, i);
-      values[i] = hn::MulAdd(hn::Set(D(), keep), old, values[i]);
-      if (count == 1) values[i] = hn::IfThenElse(hn::FirstN(D(), static_cast<size_t>(done)), old, values[i]);
+    if (keep != 0) {
+      ANYDNN_UNROLLED
+      for (size_t i = 0; i < count; ++i) {
+        const V old = read(pixel, i);
+        values[i] = hn::MulAdd(hn::Set(D(), keep), old, values[i]);
+        if (count == 1)
+          values[i] = hn::IfThenElse(hn::FirstN(D(), static_cast<size_t>(done)), old, values[i]);
+      }
     }
+    ANYDNN_UNROLLED
     for (size_t i = 0; i < count; ++i) hn::StoreU(values[i], D(), pixel + first + i * width);
   }
 
   HWY_INLINE Vectors maximum(const Pixels<T>& x, const Box& window) const {
     Vectors best = all(-std::numeric_limits<T>::infinity());
     for_each_pixel(window, [&](int64_t d, int64_t h, int64_t w) HWY_ATTR {
+      ANYDNN_UNROLLED
       for (size_t i = 0; i < count; ++i) {
         const V value = read(x.at(d, h, w), i);
         best[i] = hn::IfThenElse(hn::Or(value > best[i], hn::IsNaN(value)), value, best[i]);
@@ -78,23 +86,27 @@ struct Strip {
     Vectors total = all(0), part = all(0);
     int terms = 0;
     for_each_pixel(window, [&](int64_t d, int64_t h, int64_t w) HWY_ATTR {
+      ANYDNN_UNROLLED
       for (size_t i = 0; i < count; ++i) part[i] = part[i] + read(x.at(d, h, w), i);
       if (++terms % block != 0) return;
+      ANYDNN_UNROLLED
       for (size_t i = 0; i < count; ++i) {
         const V next = total[i] + part[i];
         part[i] = hn::IfThenElseZero(hn::IsFinite(next), part[i] - (next - total[i]));
         total[i] = next;
       }
     });
+    ANYDNN_UNROLLED
     for (size_t i = 0; i < count; ++i) total[i] = total[i] + part[i];
     return total;
   }
 
   // The first pixel that equals the maximum takes the gradient, and leaves zero for the rest.
   HWY_INLINE void give_to_winner(const PoolBlock<T>& block, const Box& window, Vectors left, T keep) const {
-    const Vectors best = maximum(block.x, window);
+    Vectors best = maximum(block.x, window);
     for_each_pixel(window, [&](int64_t d, int64_t h, int64_t w) HWY_ATTR {
       Vectors taken;
+      ANYDNN_UNROLLED
       for (size_t i = 0; i < count; ++i) {
         const V value = read(block.x.at(d, h, w), i);
         const auto wins = hn::Or(value == best[i], hn::IsNaN(value));
