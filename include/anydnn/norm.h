@@ -36,8 +36,9 @@ struct Norm {
     ConstTensor x{};
     ConstTensor z{};  // norm_add_activation only
     ConstTensor scale{}, bias{};
-    Tensor y{};
+    Tensor y{};  // may be x
     // Optional, as a pair. Each moves towards the batch's value by `momentum`; the variance is unbiased.
+    // An empty batch moves neither, and a single value per channel only the mean.
     Tensor running_mean{}, running_variance{};
     // Optional, as a pair: the mean and 1 / sqrt(variance + epsilon), which the backward pass takes.
     Tensor saved_mean{}, saved_inv_std{};
@@ -55,7 +56,7 @@ struct Norm {
     ConstTensor x{};
     ConstTensor z{};  // norm_add_activation only
     ConstTensor scale{}, bias{}, mean{}, variance{};
-    Tensor y{};
+    Tensor y{};  // may be x
     double alpha = 1, beta = 0;
 
     Arguments arguments() const { return {{x, z, scale, bias, mean, variance, y}, {alpha, beta}}; }
@@ -65,7 +66,7 @@ struct Norm {
     ConstTensor x{};
     ConstTensor y{};  // norm_add_activation only; from a forward pass with alpha 1 and beta 0
     ConstTensor dy{}, scale{}, bias{}, saved_mean{}, saved_inv_std{};
-    Tensor dx{};
+    Tensor dx{};  // may be dy
     Tensor dz{};  // norm_add_activation only
     Tensor dscale{}, dbias{};
     double alpha = 1, beta = 0;

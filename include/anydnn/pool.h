@@ -22,8 +22,8 @@ struct Pool {
   PoolKind kind = PoolKind::max;
   // One value per spatial axis, or one for them all.
   Dims window{};
-  Dims stride{};  // empty means the window
-  Dims padding{0};
+  Dims stride{};    // empty means the window
+  Dims padding{0};  // less than the window
   Layout layout = Layout::nchw;
   DataType dtype = DataType::f32;
 
