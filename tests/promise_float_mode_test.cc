@@ -36,16 +36,17 @@ ANYDNN_TEST_ALL_KINDS(FloatMode);
 TEST_P(FloatMode, IsRestoredAndChangesNoBit) {
   const Tester tester(GetParam().large_problems().front(),
                       {.recipe = {.scalars = {.alpha = 0.3, .beta = 0.7}}});
-  const Variant variant = tester.variants().front();
-  const Outputs usual = tester.run(variant);
-
-  const auto hosts_pool = std::make_shared<SpawningExecutor>(rounding_upward);
-  for (const ContextOptions& context :
-       {ContextOptions{.threads = 1}, ContextOptions{.threads = 3}, ContextOptions{.executor = hosts_pool}}) {
-    std::optional<GuardedCall> call;
-    // The inputs are exact in their type, so that only the library has anything to round.
-    rounding_upward([&] { call.emplace(tester.plan(variant, context), tester.inputs()).run(); });
-    EXPECT_TRUE(same_bits(usual, call->outputs())) << tester.describe(variant);
+  const std::vector<ContextOptions> contexts = {
+      {.threads = 1}, {.threads = 3}, {.executor = std::make_shared<SpawningExecutor>(rounding_upward)}};
+  for (const Variant& variant : tester.variants()) {
+    if (variant.simd != simd_targets().front()) continue;
+    const Outputs usual = tester.run(variant);
+    for (const ContextOptions& context : contexts) {
+      std::optional<GuardedCall> call;
+      // The inputs are exact in their type, so that only the library has anything to round.
+      rounding_upward([&] { call.emplace(tester.plan(variant, context), tester.inputs()).run(); });
+      ASSERT_TRUE(same_bits(usual, call->outputs())) << tester.describe(variant);
+    }
   }
 }
 
