@@ -1,6 +1,8 @@
 #include "ops/binding.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "core/errors.h"
 #include "core/footprint.h"
@@ -60,6 +62,15 @@ void check_overlaps(std::span<const Operand> operands, const Call& call,
   }
 }
 
+// Unlike a cast, this does not depend on the caller's rounding mode, and it makes a later cast exact.
+double nearest_f32(double value) {
+  constexpr int digits = std::numeric_limits<float>::digits;
+  if (!std::isfinite(value)) return value;
+  int exponent = 0;
+  const double fraction = std::frexp(value, &exponent);
+  return std::ldexp(std::round(std::ldexp(fraction, digits)), exponent - digits);
+}
+
 }  // namespace
 
 Tensor bind_tensor(const Operand& operand, const ConstTensor& given, Device device) {
@@ -94,6 +105,10 @@ void bind_arguments(std::span<const Operand> operands, const Arguments& argument
   check_overlaps(operands, call, workspace);
 
   call.scalars = arguments.scalars;
+  if (operands.front().dtype != DataType::f64) {
+    call.scalars.alpha = nearest_f32(call.scalars.alpha);
+    call.scalars.beta = nearest_f32(call.scalars.beta);
+  }
   if (!(call.scalars.momentum >= 0 && call.scalars.momentum <= 1)) {
     reject("momentum is {}, but must be from 0 to 1.", call.scalars.momentum);
   }
