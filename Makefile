@@ -2,8 +2,10 @@
 
 PREFIX ?= /usr/local
 # Paths reach commands through the environment, so that neither make nor the shell interprets them.
-override PREFIX := $(value PREFIX)
-override DATA := $(value DATA)
+# A leading ~/ is the exception, since only some shells expand it after an equals sign.
+as_path = $(if $(filter ~/%,$(firstword $(1))),$(HOME)$(subst ///~,,///$(1)),$(1))
+override PREFIX := $(call as_path,$(value PREFIX))
+override DATA := $(call as_path,$(value DATA))
 export PREFIX DATA
 
 build_packages := g++ cmake ninja-build libhwy-dev libfmt-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
