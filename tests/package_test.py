@@ -37,6 +37,10 @@ def prefix(tmp_path_factory):
     return first.rename(folder / "moved here")
 
 
+def test_the_readme_shows_the_example():
+    assert EXAMPLE.read_text() in (ROOT / "README.md").read_text()
+
+
 def test_the_command_finds_its_library(prefix):
     assert f"{prefix}/bin/../lib/libanydnn.so" in run("ldd", prefix / "bin" / "anydnn")
     assert run(prefix / "bin" / "anydnn", "--version").startswith("anydnn ")
