@@ -25,9 +25,9 @@ using Tag = hn::ScalableTag<T>;
 template <class T>
 using Vector = hn::Vec<Tag<T>>;
 
-// Every target that anydnn builds has vectors of a fixed size.
+// Every target that anydnn builds has vectors of a fixed size. Static, or GCC would export it.
 template <class T>
-inline constexpr int64_t lanes = hn::MaxLanes(Tag<T>());
+static constexpr int64_t lanes = hn::MaxLanes(Tag<T>());
 
 inline constexpr int vector_registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
