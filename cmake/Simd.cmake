@@ -17,3 +17,9 @@ endif()
 list(JOIN targets "|" targets)
 target_compile_definitions(anydnn_objects PUBLIC
   "HWY_DISABLED_TARGETS=(~(${targets}|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+
+# Every aarch64 CPU has NEON, so there is nothing to dispatch. This is Highway's switch for that. With dispatch,
+# its NEON target needs the cryptography extension, and GCC then cannot construct a std::array of vectors.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  target_compile_definitions(anydnn_objects PUBLIC TOOLCHAIN_MISS_SYS_AUXV_H)
+endif()

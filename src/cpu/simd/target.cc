@@ -25,8 +25,9 @@ constexpr std::array<Target, simd_count> targets = {{{"avx512", HWY_AVX3},
 std::string_view to_string(Simd simd) { return targets[static_cast<size_t>(simd)].name; }
 
 std::vector<Simd> usable_simd() {
-  // The portable target runs anywhere, whether or not the Highway library was itself built with it.
-  const int64_t usable = (hwy::SupportedTargets() | HWY_EMU128 | HWY_SCALAR) & HWY_TARGETS;
+  // The baseline and the portable target run anywhere, whatever the Highway library was itself built with.
+  const int64_t usable =
+      (hwy::SupportedTargets() | HWY_STATIC_TARGET | HWY_EMU128 | HWY_SCALAR) & HWY_TARGETS;
   std::vector<Simd> result;
   for (size_t i = 0; i < targets.size(); ++i) {
     if ((targets[i].highway_bits & usable) != 0) result.push_back(static_cast<Simd>(i));
