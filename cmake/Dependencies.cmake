@@ -62,5 +62,6 @@ if(ANYDNN_BUILD_CLI OR ANYDNN_BUILD_TESTS)
 endif()
 
 if(ANYDNN_BUILD_TESTS)
-  anydnn_require(GTest GTest::gtest google/googletest release-1.12.1 1.12 SET BUILD_GMOCK=OFF INSTALL_GTEST=OFF)
+  anydnn_require(GTest GTest::gtest google/googletest release-1.12.1 1.12
+                 SET BUILD_GMOCK=OFF INSTALL_GTEST=OFF)
 endif()

@@ -18,8 +18,8 @@ list(JOIN targets "|" targets)
 target_compile_definitions(anydnn_objects PUBLIC
   "HWY_DISABLED_TARGETS=(~(${targets}|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 
-# Every aarch64 CPU has NEON, so there is nothing to dispatch. This is Highway's switch for that. With dispatch,
-# its NEON target needs the cryptography extension, and GCC then cannot construct a std::array of vectors.
+# Every aarch64 CPU has NEON, so this turns Highway's dispatch off there. With it on, the NEON target needs
+# the cryptography extension, and GCC cannot construct a std::array of its vectors.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   target_compile_definitions(anydnn_objects PUBLIC TOOLCHAIN_MISS_SYS_AUXV_H)
 endif()
