@@ -13,7 +13,7 @@ namespace {
 // No running sum is longer: this many equal terms, the worst case, stay within the promised accuracy.
 // Six rows of A this long also fit L1 with room to spare.
 template <class T>
-const int64_t longest_sum = 1536 / sizeof(T);
+constexpr int64_t longest_sum = 1536 / sizeof(T);
 constexpr int64_t most_taps = 64;
 // Rows are addressed, and if need be transposed, this many at a time.
 constexpr int64_t strip_rows = 16 * tile_rows;
@@ -59,6 +59,13 @@ void for_each_strip(std::span<const Run> runs, const auto& visit) {
   if (rows > 0) visit(std::span<const Run>(strip).first(count), rows);
 }
 
+// If the rows lie back to back, those of the next strip most likely follow them.
+template <class T>
+Upcoming rows_after(const T* const* rows, int64_t count, int64_t length) {
+  if (rows[count - 1] != rows[0] + (count - 1) * length) return {};
+  return {rows[0] + count * length, count * length * static_cast<int64_t>(sizeof(T))};
+}
+
 // Points the rows of A at the input under each tap, or at a contiguous copy of it.
 template <class T>
 class InputRows {
@@ -96,6 +103,7 @@ class InputRows {
     }
     product.segments = taps.size();
     product.depth = channels.size();
+    if (taps.size() == 1) product.next_a = rows_after(rows_, product.rows, product.depth);
   }
 
   void point_at_copy(Product<T>& product, std::span<const Run> strip, Range taps, Range channels) const {

@@ -33,6 +33,17 @@ struct FilterGradient {
     }
   }
 
+  // A dense matrix of sums, addressed like dw.
+  View<T> as_filter(T* sums) const {
+    const auto& [depth, height, width] = geometry.axes;
+    View<T> view;
+    view.data = sums;
+    view.outer_stride = geometry.depth();
+    view.strides = {height.taps * width.taps * geometry.in_channels, width.taps * geometry.in_channels,
+                    geometry.in_channels};
+    return view;
+  }
+
   // Blends a finished block of sums into dw.
   void write(const Gemm<T>& gemm, Range rows, Range columns, Matrix<const T> sums) const {
     for_each_tap(columns, [&](const Point& tap, Range channels, int64_t column) {

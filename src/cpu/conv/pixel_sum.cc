@@ -6,9 +6,17 @@ namespace anydnn::cpu {
 namespace {
 
 // The largest block of dw, and the pixels packed for it at a time. Together they about fill an L2 cache.
-const int64_t most_rows = 256, most_pixels = 192;
+constexpr int64_t most_rows = 256, most_pixels = 256;
 template <class T>
-const int64_t most_columns = 1024 / sizeof(T);
+constexpr int64_t most_columns = 1024 / sizeof(T);
+
+// The `count` pixels after a run, if `channels` are all that lies in each.
+template <class T>
+Upcoming pixels_after(const View<const T>& image, const Run& run, int64_t count, int64_t channels) {
+  if (image.channel_stride != 1 || image.strides[2] != channels) return {};
+  return {image.at(run.image, run.start, 0) + run.length * channels,
+          count * channels * static_cast<int64_t>(sizeof(T))};
+}
 
 }  // namespace
 
@@ -111,7 +119,16 @@ Matrix<const T> PixelSum<T>::sum(const FilterGradient<T>& gradient, Range pixels
 
   for (int64_t i = 0; i < steps; ++i) {
     const Range some = pixels.piece(pixels.begin + i * step, step);
-    if (!some.empty()) pack(gradient, runs_of(gradient.geometry, some, runs), rows, columns, dy, x, zeros);
+    Upcoming next_dy, next_x;
+    if (!some.empty()) {
+      const std::span<const Run> packed = runs_of(gradient.geometry, some, runs);
+      pack(gradient, packed, rows, columns, dy, x, zeros);
+      next_dy = pixels_after(gradient.dy, packed.back(), step, rows.size());
+      if (gradient.geometry.axes[2].is_pointwise() &&
+          gradient.geometry.pixels() == gradient.geometry.axes[2].output) {
+        next_x = pixels_after(gradient.x, packed.back(), step, columns.size());
+      }
+    }
     gemm.multiply({.rows = rows.size(),
                    .columns = columns.size(),
                    .depth = some.size(),
@@ -119,7 +136,9 @@ Matrix<const T> PixelSum<T>::sum(const FilterGradient<T>& gradient, Range pixels
                    .b = {x.data, x.panel_stride},
                    .b_step = gemm.panel_width,
                    .c_rows = c_rows,
-                   .beta = i % steps_per_stage == 0 ? T{0} : T{1}});
+                   .beta = i % steps_per_stage == 0 ? T{0} : T{1},
+                   .next_a = next_dy,
+                   .next_b = next_x});
     if (steps > steps_per_stage && ((i + 1) % steps_per_stage == 0 || i + 1 == steps)) {
       gemm.blend(rows.size(), columns.size(), 1, stage, i < steps_per_stage ? 0 : 1, total);
     }

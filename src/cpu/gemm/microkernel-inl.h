@@ -27,7 +27,9 @@ struct Prefetch {
   uintptr_t step;
 };
 
-inline constexpr int64_t steps_per_turn = 4;
+HWY_INLINE void prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
 
 template <class T, int rows, int vectors>
 HWY_INLINE void write_tile(const Product<T>& p, int64_t row, int64_t column,
@@ -105,24 +107,27 @@ HWY_FLATTEN void microkernel(const Product<T>& p, int64_t row, int64_t column, c
     }
   }
 
-  const int64_t a_step = p.a_step, b_step = p.b_step;
+  const int64_t depth = p.depth, a_step = p.a_step, b_step = p.b_step;
   Prefetch ahead = upcoming;
   for (int64_t segment = 0; segment < p.segments; ++segment) {
     const T* a[rows];
     ANYDNN_UNROLLED
     for (int i = 0; i < rows; ++i) a[i] = p.a_rows[segment * p.rows + row + i];
-    int64_t k = p.a_offset, left = p.depth;
-    for (; left >= steps_per_turn; left -= steps_per_turn, ahead.address += ahead.step) {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0,
-                         2);  // NOLINT(performance-no-int-to-ptr)
+    int64_t k = p.a_offset;
+    const auto step = [&]() HWY_ATTR {
+      multiply_step<T>(a, k, b, sums);
+      k += a_step;
+      b += b_step;
+      // Or the compiler hoists the next step's loads and addresses, and runs out of registers.
+      asm volatile("" : "+r"(k), "+r"(b) : : "memory");
+    };
+    for (int64_t turns = depth / 2; turns > 0; --turns) {
       ANYDNN_UNROLLED
-      for (int64_t step = 0; step < steps_per_turn; ++step, k += a_step, b += b_step) {
-        multiply_step<T>(a, k, b, sums);
-        // Or the compiler keeps a pointer for each row and step, and runs out of registers.
-        asm("" : "+r"(k), "+r"(b));
-      }
+      for (int line = 0; line < vectors; line += 2, ahead.address += ahead.step) prefetch(ahead.address);
+      step();
+      step();
     }
-    for (; left > 0; --left, k += a_step, b += b_step) multiply_step<T>(a, k, b, sums);
+    if (depth % 2 != 0) step();
   }
   upcoming = ahead;
   write_tile(p, row, column, sums);

@@ -23,10 +23,11 @@ struct Machine {
   static constexpr double memory_bytes_per_cycle = 5;
 
   // To stream `bytes` through one core, from where a working set of that size would lie.
-  double streaming_seconds(double bytes) const {
+  double streaming_cycles(double bytes) const {
     const bool cached = 2 * bytes < static_cast<double>(l3_bytes);
-    return bytes / (cached ? l3_bytes_per_cycle : memory_bytes_per_cycle) / cycles_per_second;
+    return bytes / (cached ? l3_bytes_per_cycle : memory_bytes_per_cycle);
   }
+  double streaming_seconds(double bytes) const { return streaming_cycles(bytes) / cycles_per_second; }
 };
 
 Machine detect_machine(Simd simd);

@@ -1,11 +1,14 @@
 // One pool of workers for the whole process.
 //
-// A caller posts its job and starts on it at once. Workers that turn up claim tasks from the same counter,
-// so a job never waits for a worker that has not begun: when the cores are busy with other things, the caller
-// simply does it all. Whoever has nothing to do spins briefly, in case the next layer follows, then sleeps.
+// A caller posts its job and starts on it at once. Tasks are claimed, so a job never waits for a worker that
+// has not begun: when the cores are busy with other things, the caller simply does it all. Each thread starts
+// on its own share of the tasks, the same in every job, and so tends to find its data in its own cache.
+// Whoever has nothing to do spins briefly, in case the next layer follows, and then sleeps.
 
 #include "cpu/runtime/thread_pool.h"
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
@@ -48,23 +51,46 @@ std::unique_lock<std::mutex> lock_eagerly(std::mutex& mutex) {
 }
 
 struct Job {
+  Job(TaskRef job_task, int64_t count, int threads)
+      : task(job_task), vacancies(threads - 1), share_count(std::min(threads, max_shares)) {
+    for (int i = 0; i < share_count; ++i) {
+      const Range tasks = Range{0, count}.part(i, share_count);
+      share(i).next.store(tasks.begin, std::memory_order_relaxed);
+      share(i).end = tasks.end;
+    }
+  }
+
+  // The thread's own share first, and then what is left of the others.
+  void work(int thread) {
+    for (int i = 0; i < share_count; ++i) {
+      Share& tasks = share((thread + i) % share_count);
+      for (int64_t index = 0; (index = tasks.next.fetch_add(1, std::memory_order_relaxed)) < tasks.end;)
+        task(index);
+    }
+    all_claimed.store(true, std::memory_order_relaxed);
+  }
+
+  static constexpr int max_shares = 32;
+  struct alignas(cache_line_bytes) Share {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+  Share& share(int index) { return shares[static_cast<size_t>(index)]; }
+
   TaskRef task;
-  int64_t count;
   int vacancies;  // how many more workers may join
+  int share_count;
   Job* next = nullptr;
   std::atomic<int> workers = 0;
-  alignas(cache_line_bytes) std::atomic<int64_t> claimed = 0;
-
-  void work() {
-    for (int64_t index = 0; (index = claimed.fetch_add(1, std::memory_order_relaxed)) < count;) task(index);
-  }
+  std::atomic<bool> all_claimed = false;
+  std::array<Share, max_shares> shares;
 };
 
 class Pool {
  public:
   void run(Job& job) {
     post(job);
-    job.work();
+    job.work(0);
     withdraw(job);
     const auto all_left = [&] { return job.workers.load() == 0; };
     if (!spin_until(all_left)) {
@@ -94,7 +120,8 @@ class Pool {
 
   void hire(int wanted) {
     try {
-      for (; workers_ < wanted; ++workers_) std::thread([this] { serve(); }).detach();
+      for (; workers_ < wanted; ++workers_)
+        std::thread([this, thread = workers_ + 1] { serve(thread); }).detach();
     } catch (const std::system_error&) {
       // Out of threads: those that exist do the work.
     }
@@ -102,18 +129,18 @@ class Pool {
 
   Job* open_job() const {
     Job* job = jobs_;
-    while (job != nullptr && (job->vacancies == 0 || job->claimed.load() >= job->count)) job = job->next;
+    while (job != nullptr && (job->vacancies == 0 || job->all_claimed)) job = job->next;
     return job;
   }
 
-  [[noreturn]] void serve() {
+  [[noreturn]] void serve(int thread) {
     for (auto lock = lock_eagerly(mutex_);;) {
       if (Job* job = open_job()) {
         --job->vacancies;
         ++job->workers;
         ++busy_;
         lock.unlock();
-        job->work();
+        job->work(thread);
         lock = lock_eagerly(mutex_);
         --busy_;
         if (--job->workers == 0) worker_left_.notify_all();  // the job may be gone from here on
@@ -156,9 +183,12 @@ class PoolExecutor final : public Executor {
   int threads() const override { return threads_; }
 
   void parallel_for(int64_t count, TaskRef task) override {
-    Job job{
-        .task = task, .count = count, .vacancies = static_cast<int>(std::min<int64_t>(threads_, count)) - 1};
-    job.vacancies > 0 ? pool().run(job) : job.work();
+    if (threads_ == 1 || count <= 1) {
+      for (int64_t index = 0; index < count; ++index) task(index);
+      return;
+    }
+    Job job(task, count, static_cast<int>(std::min<int64_t>(threads_, count)));
+    pool().run(job);
   }
 
  private:

@@ -204,36 +204,21 @@ class Pipeline {
                                     ? own_filter
                                     : staged.filter + k / schedule_.out_channels * sizes_.filter_block +
                                           b * sizes_.filter.block_stride;
-        multiply({.rows = tiles.size(),
-                  .columns = out.size(),
-                  .depth = in.size(),
-                  .a_rows = a_rows,
-                  .a_offset = has_all_input ? b * sizes_.input.block_stride : 0,
-                  .b = {filter, schedule_.in_channels * gemm().panel_width},
-                  .b_step = gemm().panel_width,
-                  .c_rows = c_rows,
-                  .beta = b == 0 ? T{0} : T{1}});
+        multiply_points<T>(gemm(),
+                           {.rows = tiles.size(),
+                            .columns = out.size(),
+                            .depth = in.size(),
+                            .a_rows = a_rows,
+                            .a_offset = has_all_input ? b * sizes_.input.block_stride : 0,
+                            .b = {filter, schedule_.in_channels * gemm().panel_width},
+                            .b_step = gemm().panel_width,
+                            .c_rows = c_rows,
+                            .beta = b == 0 ? T{0} : T{1}},
+                           sizes_.input, sizes_.filter, sizes_.products);
       }
       const int64_t direct_tiles =
           finish(c, tiles, out, products, filter_is_safe ? is_safe : nullptr, scratch);
       if (k == 0 && direct_tiles > 0) counts.direct += direct_tiles;
-    }
-  }
-
-  // Step 3, given the product for the first point.
-  void multiply(Product<T> product) const {
-    constexpr int64_t bytes = sizeof(T);
-    const int64_t pf = 3;
-    for (int64_t point = 0; point < tiling_.points(); ++point) {
-      if (pf & 1)
-        product.next_a = {product.a_rows[0] + product.a_offset + sizes_.input.point_stride,
-                          product.rows * schedule_.in_channels * bytes};
-      if (pf & 2)
-        product.next_b = {product.b.data + sizes_.filter.point_stride, sizes_.filter.point_stride * bytes};
-      gemm().multiply(product);
-      product.a_offset += sizes_.input.point_stride;
-      product.b.data += sizes_.filter.point_stride;
-      product.c_offset += sizes_.products.point_stride;
     }
   }
 

@@ -5,9 +5,9 @@
 //   3. product   M = Z^T V               [point][out channel][in channel], summed over tiles
 //   4. filter    dw += G^T M G
 //
-// Steps 1 and 2 fill the workspace with as many tiles as stay in the shared cache. Each task then takes a
-// block of M through steps 3 and 4 in its scratch, so that all that is kept between rounds has the filter's
-// own size. The guard's verdict comes with the last tile; dw is not blended before it, and the direct method
+// A block of M goes through steps 3 and 4 in a task's scratch, so what is summed over the batch has only the
+// filter's own size. With few channels V and Z fit there too; with many they are shared through the
+// workspace. The guard's verdict comes with the last tile. dw is not blended before it, so the direct method
 // can take over.
 //
 // Takes:  3x3 filters at stride 1 and dilation 1, in any layout, given workspace.
@@ -42,81 +42,109 @@ class TileSum {
 
   // False if the guard objects; what dw held is then intact, or was not needed.
   bool run(const FilterGradient<T>& gradient, Arena workspace, Executor& executor) const {
-    T* const staged = workspace.take<T>(schedule_.staged_blocks * (sizes_.x_block + sizes_.dy_block));
-    T* const partials = workspace.take<T>(sizes_.gradients * sizes_.gradient);
+    T* const staged = workspace.take<T>(schedule_.staged_blocks * sizes_.tile_block);
     // A large filter is not worth writing twice.
     const bool in_place = sizes_.gradients == 1 && gradient.beta == 0 && gradient.dw.channel_stride == 1;
+    Progress progress{
+        gradient, executor, in_place ? nullptr : workspace.take<T>(sizes_.gradients * sizes_.gradient), {}};
 
-    GradientGuard<T> guard;
-    const int64_t round_tiles = schedule_.staged_blocks * schedule_.tiles;
-    for (int64_t round = 0; round < sizes_.rounds; ++round) {
-      const Range tiles = Range{0, tiling_.count}.piece(round * round_tiles, round_tiles);
-      stage(gradient, tiles, staged, guard, executor);
-      const int64_t since_fold = round % FilterSizes<T>::rounds_per_fold;
-      if (since_fold == 0 && round > 0) fold(partials, round == FilterSizes<T>::rounds_per_fold, executor);
-
-      const int64_t in_blocks = ceil_div(geometry_.in_channels, schedule_.in_channels);
-      const int64_t blocks = in_blocks * ceil_div(geometry_.out_channels, schedule_.out_channels);
-      parallel_for(executor, schedule_.partials * blocks, [&](int64_t task, Arena scratch) {
-        const int64_t partial = task / blocks;
-        const Finish<T> finish{in_place ? gradient.alpha : T{1}, since_fold == 0 ? T{0} : T{1}};
-        sum_block(staged, tiles.size(), partial, task % blocks / in_blocks, task % in_blocks,
-                  in_place ? gradient.dw : as_filter(partials + partial * sizes_.gradient), finish, scratch);
-      });
+    for (int64_t first = 0; first < tiling_.count; first += sizes_.tiles_per_fold) {
+      if (first > 0) fold(progress.partials, first == sizes_.tiles_per_fold, executor);
+      const Range tiles = Range{0, tiling_.count}.piece(first, sizes_.tiles_per_fold);
+      schedule_.staged_blocks > 0 ? sum_staged(tiles, staged, progress) : sum_fused(tiles, progress);
     }
 
     bool is_safe = false;
-    parallel_for(executor, 1, [&](int64_t, Arena) { is_safe = guard.is_safe(); });
-    if (is_safe && !in_place) gradient.write_total(*gemm_, partials, sizes_.gradients, executor);
+    parallel_for(executor, 1, [&](int64_t, Arena) { is_safe = progress.guard.is_safe(); });
+    if (is_safe && !in_place) gradient.write_total(*gemm_, progress.partials, sizes_.gradients, executor);
     return is_safe;
   }
 
  private:
-  View<T> as_filter(T* sums) const {
-    View<T> view;
-    view.data = sums;
-    view.outer_stride = geometry_.depth();
-    view.strides = {0, taps * geometry_.in_channels, geometry_.in_channels};
-    return view;
-  }
+  struct Progress {
+    const FilterGradient<T>& gradient;
+    Executor& executor;
+    T* partials;  // null if dw itself is the only one
+    GradientGuard<T> guard;
+  };
 
-  // Steps 1 and 2. The tasks follow from the problem alone, because the guard's shortcut depends on them.
-  void stage(const FilterGradient<T>& gradient, Range tiles, T* staged, GradientGuard<T>& guard,
-             Executor& executor) const {
-    const int64_t task_tiles = even_block(schedule_.tiles, 8);
-    const int64_t parts = ceil_div(schedule_.tiles, task_tiles);
-    parallel_for(executor, ceil_div(tiles.size(), schedule_.tiles) * parts, [&](int64_t task, Arena scratch) {
-      const Range block = tiles.piece(tiles.begin + task / parts * schedule_.tiles, schedule_.tiles);
-      const int64_t row = task % parts * task_tiles;
-      const Range some = block.piece(block.begin + row, task_tiles);
-      if (some.empty()) return;
-      const auto transform = [&](const View<const T>& image, Covering covering, int64_t channels,
-                                 const PointBlocks<T>& blocks, T* to) {
-        const Patches<const T> patches(*gemm_, tiling_, image, covering, scratch);
-        T* const magnitudes = scratch.take<T>(some.size() * patches.pixels());
-        std::fill_n(magnitudes, some.size() * patches.pixels(), T{0});
-        transform_tiles(*transforms_,
-                        covering == Covering::input ? transforms_->input : transforms_->output_gradient,
-                        patches, some, {0, channels}, blocks, to + row * blocks.width, magnitudes);
-        return magnitudes;
-      };
-      T* const to = staged + task / parts * (sizes_.x_block + sizes_.dy_block);
-      const T* const x = transform(gradient.x, Covering::input, geometry_.in_channels, sizes_.x, to);
-      const T* const dy =
-          transform(gradient.dy, Covering::output, geometry_.out_channels, sizes_.dy, to + sizes_.x_block);
+  // Tiles that follow each other in the rows of consecutive blocks of V and Z.
+  struct Transformed {
+    const T* blocks;
+    int64_t tiles;
+  };
 
-      GradientGuard<T> own;
-      for (int64_t i = 0; i < some.size(); ++i)
-        own.add_tile(tiling_, x + i * tiling_.points(), dy + i * tiling_.size * tiling_.size);
-      const auto lock = lock_process();
-      guard.merge(own);
+  static constexpr int64_t tiles_per_transform = 8;
+
+  int64_t in_blocks() const { return ceil_div(geometry_.in_channels, schedule_.in_channels); }
+  int64_t blocks() const { return in_blocks() * ceil_div(geometry_.out_channels, schedule_.out_channels); }
+
+  // Both of these overwrite every partial gradient, even one that gets no tiles.
+  void sum_fused(Range tiles, Progress& progress) const {
+    parallel_for(progress.executor, schedule_.partials, [&](int64_t partial, Arena scratch) {
+      T* const own = scratch.take<T>(sizes_.tile_block);
+      const Range share = tiles.part(partial, schedule_.partials);
+      const int64_t steps = std::max<int64_t>(1, ceil_div(share.size(), schedule_.tiles));
+      for (int64_t step = 0; step < steps; ++step) {
+        const Range some = share.part(step, steps);
+        for (int64_t row = 0; row < some.size(); row += tiles_per_transform)
+          transform(some, row, own, progress, scratch);
+        for (int64_t block = 0; block < blocks(); ++block)
+          add_block({own, some.size()}, block, partial, step == 0, progress, scratch);
+      }
     });
   }
 
-  // Steps 3 and 4 for one block of channels, over every staged block of tiles that falls to `partial`.
-  void sum_block(const T* staged, int64_t tile_count, int64_t partial, int64_t out_block, int64_t in_block,
-                 const View<T>& to, const Finish<T>& finish, Arena scratch) const {
-    constexpr int64_t bytes = sizeof(T);
+  void sum_staged(Range tiles, T* staged, Progress& progress) const {
+    const int64_t parts = ceil_div(schedule_.tiles, tiles_per_transform);
+    for (int64_t first = tiles.begin; first < tiles.end; first += schedule_.staged_blocks * schedule_.tiles) {
+      const Range round = tiles.piece(first, schedule_.staged_blocks * schedule_.tiles);
+      parallel_for(progress.executor, ceil_div(round.size(), schedule_.tiles) * parts,
+                   [&](int64_t task, Arena scratch) {
+                     transform(round.piece(first + task / parts * schedule_.tiles, schedule_.tiles),
+                               task % parts * tiles_per_transform, staged + task / parts * sizes_.tile_block,
+                               progress, scratch);
+                   });
+      parallel_for(progress.executor, schedule_.partials * blocks(), [&](int64_t task, Arena scratch) {
+        const int64_t partial = task / blocks();
+        const Range share = Range{0, round.size()}.part(partial, schedule_.partials, schedule_.tiles);
+        add_block({staged + share.begin / schedule_.tiles * sizes_.tile_block, share.size()}, task % blocks(),
+                  partial, first == tiles.begin, progress, scratch);
+      });
+    }
+  }
+
+  // Steps 1 and 2 for a few rows of a block. They are always the same few, since the guard's shortcut depends
+  // on which tiles it sees together.
+  void transform(Range block, int64_t row, T* to, Progress& progress, Arena scratch) const {
+    const Range tiles = block.piece(block.begin + row, tiles_per_transform);
+    if (tiles.empty()) return;
+    const auto measured = [&](const View<const T>& image, Covering covering, int64_t channels,
+                              const PointBlocks<T>& layout, T* points) {
+      T* const magnitudes = scratch.take<T>(tiles.size() * tiling_.points());
+      std::fill_n(magnitudes, tiles.size() * tiling_.points(), T{0});
+      Arena rest = scratch;
+      transform_tiles(*transforms_,
+                      covering == Covering::input ? transforms_->input : transforms_->output_gradient,
+                      Patches<const T>(*gemm_, tiling_, image, covering, rest), tiles, {0, channels}, layout,
+                      points + row * layout.width, magnitudes);
+      return magnitudes;
+    };
+    const T* const x = measured(progress.gradient.x, Covering::input, geometry_.in_channels, sizes_.x, to);
+    const T* const dy = measured(progress.gradient.dy, Covering::output, geometry_.out_channels, sizes_.dy,
+                                 to + sizes_.dy_offset);
+
+    GradientGuard<T> guard;
+    for (int64_t i = 0; i < tiles.size(); ++i)
+      guard.add_tile(tiling_, x + i * tiling_.points(), dy + i * tiling_.size * tiling_.size);
+    const auto lock = lock_process();
+    progress.guard.merge(guard);
+  }
+
+  // Steps 3 and 4 for one block of channels.
+  void add_block(Transformed from, int64_t block, int64_t partial, bool is_first, const Progress& progress,
+                 Arena scratch) const {
+    const int64_t out_block = block / in_blocks(), in_block = block % in_blocks();
     const Range out =
         Range{0, geometry_.out_channels}.piece(out_block * schedule_.out_channels, schedule_.out_channels);
     const Range in =
@@ -125,39 +153,31 @@ class TileSum {
     const T** const a_rows = scratch.take<const T*>(out.size());
     T** const c_rows = scratch.take<T*>(out.size());
     for (int64_t k = 0; k < out.size(); ++k) {
-      a_rows[k] = staged + sizes_.x_block + out_block * sizes_.dy.block_stride + k;
+      a_rows[k] = from.blocks + sizes_.dy_offset + out_block * sizes_.dy.block_stride + k;
       c_rows[k] = products + k * schedule_.in_channels;
     }
-
-    const int64_t pf = 3;
-    // The first block counts even if the last round left it empty, since it is what clears the products.
-    for (int64_t block = partial; block == partial || block * schedule_.tiles < tile_count;
-         block += schedule_.partials) {
-      const int64_t start = block * (sizes_.x_block + sizes_.dy_block);
-      Product<T> product{
-          .rows = out.size(),
-          .columns = in.size(),
-          .depth = std::clamp<int64_t>(tile_count - block * schedule_.tiles, 0, schedule_.tiles),
-          .a_rows = a_rows,
-          .a_offset = start,
-          .a_step = schedule_.out_channels,
-          .b = {staged + start + in_block * sizes_.x.block_stride, gemm_->panel_width},
-          .b_step = schedule_.in_channels,
-          .c_rows = c_rows,
-          .beta = block == partial ? T{0} : T{1}};
-      for (int64_t point = 0; point < tiling_.points(); ++point) {
-        if (pf & 1)
-          product.next_a = {a_rows[0] + product.a_offset + sizes_.dy.point_stride,
-                            product.depth * product.a_step * bytes};
-        if (pf & 2)
-          product.next_b = {product.b.data + sizes_.x.point_stride, product.depth * product.b_step * bytes};
-        gemm_->multiply(product);
-        product.a_offset += sizes_.dy.point_stride;
-        product.b.data += sizes_.x.point_stride;
-        product.c_offset += sizes_.products.point_stride;
-      }
+    for (int64_t i = 0; i == 0 || i * schedule_.tiles < from.tiles; ++i) {
+      multiply_points<T>(
+          *gemm_,
+          {.rows = out.size(),
+           .columns = in.size(),
+           .depth = std::min(schedule_.tiles, from.tiles - i * schedule_.tiles),
+           .a_rows = a_rows,
+           .a_offset = i * sizes_.tile_block,
+           .a_step = schedule_.out_channels,
+           .b = {from.blocks + i * sizes_.tile_block + in_block * sizes_.x.block_stride, gemm_->panel_width},
+           .b_step = schedule_.in_channels,
+           .c_rows = c_rows,
+           .beta = i == 0 ? T{0} : T{1}},
+          sizes_.dy, sizes_.x, sizes_.products);
     }
 
+    View<T> to = progress.gradient.dw;
+    Finish<T> finish{progress.gradient.alpha, is_first ? T{0} : T{1}};
+    if (progress.partials != nullptr) {
+      to = progress.gradient.as_filter(progress.partials + partial * sizes_.gradient);
+      finish.alpha = 1;
+    }
     for (int64_t k = 0; k < out.size(); ++k) {
       std::array<T*, taps * taps> patch;
       for (int64_t tap = 0; tap < taps * taps; ++tap) {
@@ -206,11 +226,12 @@ Offer offer(const Request& request, const Machine& machine, int tile) {
     }
   };
   const FilterSchedule& s = sum.schedule();
-  return {.detail = fmt::format("blocks of {} tiles, {} in, {} out; {} staged, {} partial sums", s.tiles,
-                                s.in_channels, s.out_channels, s.staged_blocks, s.partials),
-          .seconds = static_cast<double>(groups) * s.cycles / Machine::cycles_per_second,
-          .workspace_bytes = static_cast<size_t>(sum.workspace_bytes()),
-          .run = run};
+  return {
+      .detail = fmt::format("blocks of {} tiles, {} in, {} out, {} partial; {} tiles", s.tiles, s.in_channels,
+                            s.out_channels, s.partials, s.staged_blocks > 0 ? "staged" : "fused"),
+      .seconds = static_cast<double>(groups) * s.cycles / Machine::cycles_per_second,
+      .workspace_bytes = static_cast<size_t>(sum.workspace_bytes()),
+      .run = run};
 }
 
 }  // namespace

@@ -1,11 +1,10 @@
 // How Winograd's work is cut to fit the caches, chosen by a cost model.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <optional>
-#include <string>
 
-#include "cpu/conv/winograd/tiles.h"
+#include "cpu/conv/winograd/points.h"
 #include "cpu/runtime/machine.h"
 
 namespace anydnn::cpu::winograd {
@@ -30,13 +29,14 @@ struct Schedule {
   double cycles = 0;
 };
 
-// For the backward-filter pass. Both factors are staged, some blocks of tiles at a time. A task sums a block
-// of the gradient over its share of those, and adds that to its partial gradient.
+// For the backward-filter pass. A task adds the products of some blocks of tiles to one of several partial
+// gradients. Either the transformed tiles wait in the workspace and it takes one block of the gradient, or it
+// transforms its own tiles and takes all blocks.
 struct FilterSchedule {
   int64_t tiles = 0;
   int64_t in_channels = 0;
   int64_t out_channels = 0;
-  int64_t staged_blocks = 0;
+  int64_t staged_blocks = 0;  // of tiles at a time; 0 if tasks transform their own
   int64_t partials = 1;
   double cycles = 0;
 };
@@ -54,34 +54,43 @@ struct Sizes {
                                      : 0),
         workspace_bytes(Arena::bytes_for<T>(job.prepared ? 0 : whole_filter) +
                         Arena::bytes_for<T>(s.staged_blocks * tile_block) +
-                        Arena::bytes_for<bool>(s.staged_blocks * s.tiles)) {}
+                        Arena::bytes_for<bool>(s.staged_blocks * s.tiles)) {
+    const int64_t own_input = s.staged_blocks > 0 ? 0
+                                                  : (s.keeps_input ? tile_block : input.block_stride) +
+                                                        s.tiles * job.tiling.points();
+    const int64_t own_filter =
+        s.stages_filter ? 0 : filter.block_stride + (taps * taps + 1) * filter.point_stride;
+    scratch_bytes = Arena::bytes_for<T>(products.block_stride + own_input + own_filter);
+  }
 
   PointBlocks<T> input, filter, products;
   int64_t tile_block, filter_block, whole_filter;
   int64_t workspace_bytes;
+  int64_t scratch_bytes;  // but for small tables
 };
 
 // Likewise under a FilterSchedule.
 template <class T>
 struct FilterSizes {
-  // The partial gradients are folded into a total this often, which keeps their running sums short.
-  static constexpr int64_t rounds_per_fold = 64;
+  // After this many additions the partial gradients are folded into a total, which keeps running sums short.
+  static constexpr int64_t additions_per_fold = 64;
 
   FilterSizes(const Job& job, const FilterSchedule& s)
       : x(job.tiling.points(), s.tiles, s.in_channels),
         dy(job.tiling.points(), s.tiles, s.out_channels),
         products(job.tiling.points(), s.out_channels, s.in_channels),
-        x_block(x.size(job.geometry.in_channels)),
-        dy_block(dy.size(job.geometry.out_channels)),
+        dy_offset(x.size(job.geometry.in_channels)),
+        tile_block(dy_offset + dy.size(job.geometry.out_channels)),
         gradient(job.geometry.out_channels * job.geometry.depth()),
-        rounds(ceil_div(job.tiling.count, s.staged_blocks * s.tiles)),
-        gradients(s.partials + (rounds > rounds_per_fold ? 1 : 0)),
-        workspace_bytes(Arena::bytes_for<T>(s.staged_blocks * (x_block + dy_block)) +
-                        Arena::bytes_for<T>(gradients * gradient)) {}
+        tiles_per_fold(additions_per_fold * std::max(s.staged_blocks, s.partials) * s.tiles),
+        gradients(s.partials + (job.tiling.count > tiles_per_fold ? 1 : 0)),
+        workspace_bytes(Arena::bytes_for<T>(s.staged_blocks * tile_block) +
+                        Arena::bytes_for<T>(gradients * gradient)),
+        scratch_bytes(Arena::bytes_for<T>(products.block_stride + (s.staged_blocks > 0 ? 0 : tile_block))) {}
 
   PointBlocks<T> x, dy, products;
-  int64_t x_block, dy_block, gradient, rounds, gradients;
-  int64_t workspace_bytes;
+  int64_t dy_offset, tile_block, gradient, tiles_per_fold, gradients;
+  int64_t workspace_bytes, scratch_bytes;
 };
 
 // There always is one: without workspace, tasks transform both factors.

@@ -54,8 +54,6 @@ class Patches {
   using Value = std::remove_const_t<T>;
 
  public:
-  static constexpr int64_t scratch_bytes = 72 << 10;
-
   Patches(const Gemm<Value>& gemm, const Tiling& tiling, const View<T>& image, Covering covering,
           Arena& scratch)
       : gemm_(gemm),
@@ -145,40 +143,5 @@ class Patches {
   Value* outside_;
   Value* strip_;
 };
-
-// Transformed tiles, as the GEMM core reads them: for each block of `width` channels, for each point, a dense
-// matrix of tiles by channels.
-template <class T>
-struct PointBlocks {
-  PointBlocks(int64_t points, int64_t tiles, int64_t block_width)
-      : width(block_width),
-        point_stride(spread_stride<T>(tiles * width)),
-        block_stride(points * point_stride) {}
-
-  int64_t size(int64_t channels) const { return ceil_div(channels, width) * block_stride; }
-
-  int64_t width, point_stride, block_stride;
-};
-
-// Transforms some channels of some tiles into `to`, which holds the first of them in its first row and
-// column. `magnitudes`, if given, is raised for each pixel of each patch.
-template <class T>
-void transform_tiles(const Transforms<T>& transforms, typename Transforms<T>::ToPoints to_points,
-                     const Patches<const T>& patches, Range tiles, Range channels,
-                     const PointBlocks<T>& blocks, T* to, T* magnitudes) {
-  patches.for_each(tiles, channels, true, [&](int64_t tile, const T* const* patch, Range some) {
-    const int64_t row = tile - tiles.begin;
-    if (magnitudes != nullptr)
-      transforms.measure(patch, patches.pixels(), some.size(), magnitudes + row * patches.pixels());
-    for (int64_t done = 0; done < some.size();) {
-      const int64_t column = some.begin + done - channels.begin;
-      const Range piece = Range{0, some.size()}.piece(done, blocks.width - column % blocks.width);
-      to_points(patch, piece,
-                to + column / blocks.width * blocks.block_stride + row * blocks.width + column % blocks.width,
-                blocks.point_stride);
-      done = piece.end;
-    }
-  });
-}
 
 }  // namespace anydnn::cpu::winograd
