@@ -77,7 +77,7 @@ class InputRows {
         stride_(spread_stride<T>(blocks.taps * blocks.channels)),
         rows_(scratch.take<const T*>(blocks.taps * strip_rows)),
         zeros_(scratch.take<T>(blocks.channels)),
-        copy_(c.input.channel_stride == 1 ? nullptr : scratch.take<T>(strip_rows * stride_)) {
+        copy_(reads_in_place(c) ? nullptr : scratch.take<T>(strip_rows * stride_)) {
     std::fill_n(zeros_, blocks.channels, T{0});
   }
 
@@ -91,6 +91,11 @@ class InputRows {
   }
 
  private:
+  // Very short segments cost the microkernel more than a copy that joins them.
+  static bool reads_in_place(const Correlation<T>& c) {
+    return c.input.channel_stride == 1 && (c.geometry.in_channels > 4 || c.geometry.taps() == 1);
+  }
+
   void point_in_place(Product<T>& product, std::span<const Run> strip, Range taps, Range channels) const {
     const T** rows = rows_;
     for (int64_t tap = taps.begin; tap < taps.end; ++tap, rows += product.rows) {
@@ -103,7 +108,7 @@ class InputRows {
     }
     product.segments = taps.size();
     product.depth = channels.size();
-    if (taps.size() == 1) product.next_a = rows_after(rows_, product.rows, product.depth);
+    if (taps.size() == 1) product.upcoming[0] = rows_after(rows_, product.rows, product.depth);
   }
 
   void point_at_copy(Product<T>& product, std::span<const Run> strip, Range taps, Range channels) const {

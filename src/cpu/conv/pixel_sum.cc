@@ -137,8 +137,7 @@ Matrix<const T> PixelSum<T>::sum(const FilterGradient<T>& gradient, Range pixels
                    .b_step = gemm.panel_width,
                    .c_rows = c_rows,
                    .beta = i % steps_per_stage == 0 ? T{0} : T{1},
-                   .next_a = next_dy,
-                   .next_b = next_x});
+                   .upcoming = {next_dy, next_x}});
     if (steps > steps_per_stage && ((i + 1) % steps_per_stage == 0 || i + 1 == steps)) {
       gemm.blend(rows.size(), columns.size(), 1, stage, i < steps_per_stage ? 0 : 1, total);
     }

@@ -14,6 +14,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -30,7 +31,7 @@ inline int64_t terms_per_stage(int64_t terms) {
   return std::max<int64_t>(48, std::llround(std::sqrt(terms)));
 }
 
-// Memory that the next product will read. Fetching it during this one hides the wait.
+// Memory that will be needed after this product. Fetching it meanwhile hides the wait.
 struct Upcoming {
   const void* data = nullptr;
   int64_t bytes = 0;
@@ -61,7 +62,7 @@ struct Product {
   T beta = 0;
   const T* bias = nullptr;  // one per column, readable in whole vectors
 
-  Upcoming next_a{}, next_b{};
+  std::array<Upcoming, 2> upcoming{};  // the most urgent first
 };
 
 // The kernels for one type and SIMD target.

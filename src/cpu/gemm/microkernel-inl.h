@@ -23,8 +23,14 @@ inline constexpr int64_t panel_width = panel_vectors * lanes<T>;
 
 // A stretch of memory to prefetch, `step` bytes further for each turn of the microkernel's loop.
 struct Prefetch {
-  uintptr_t address;
-  uintptr_t step;
+  uintptr_t address, end, step;
+
+  static Prefetch over(const Upcoming& memory) {
+    const auto start = reinterpret_cast<uintptr_t>(memory.data);
+    return {start, start + static_cast<uintptr_t>(memory.bytes), cache_line_bytes};
+  }
+  // Cheaper than a branch in the loop.
+  static Prefetch idle(const void* cached) { return {reinterpret_cast<uintptr_t>(cached), UINTPTR_MAX, 0}; }
 };
 
 HWY_INLINE void prefetch(uintptr_t address) {
@@ -129,7 +135,7 @@ HWY_FLATTEN void microkernel(const Product<T>& p, int64_t row, int64_t column, c
     }
     if (depth % 2 != 0) step();
   }
-  upcoming = ahead;
+  upcoming.address = ahead.address;
   write_tile(p, row, column, sums);
 }
 
@@ -140,21 +146,16 @@ void multiply(const Product<T>& p) {
     return std::array{&microkernel<T, i / panel_vectors + 1, i % panel_vectors + 1>...};
   }(std::make_integer_sequence<int, tile_rows * panel_vectors>());
 
-  Prefetch ahead{reinterpret_cast<uintptr_t>(p.next_a.data),
-                 p.next_a.bytes ? uintptr_t{cache_line_bytes} : 0};
-  uintptr_t stop = ahead.address + static_cast<uintptr_t>(p.next_a.bytes);
-  Upcoming then = p.next_b;
+  Prefetch ahead{};
+  const Upcoming* next = p.upcoming.data();
   for (int64_t row = 0, rows = 0; row < p.rows; row += rows) {
     // Fewer than four rows cannot keep the multipliers busy, so the last tiles share what is left.
     const int64_t left = p.rows - row;
     rows = left <= tile_rows ? left : left <= 2 * tile_rows ? (left + 1) / 2 : left <= 14 ? 5 : tile_rows;
     const T* b = p.b.data;
     for (int64_t column = 0; column < p.columns; column += panel_width<T>, b += p.b.panel_stride) {
-      if (ahead.address >= stop) {
-        ahead = {reinterpret_cast<uintptr_t>(then.bytes ? then.data : &p),
-                 then.bytes ? uintptr_t{cache_line_bytes} : 0};
-        stop = ahead.address + static_cast<uintptr_t>(then.bytes);
-        then = {};
+      while (ahead.address >= ahead.end) {
+        ahead = next != p.upcoming.data() + p.upcoming.size() ? Prefetch::over(*next++) : Prefetch::idle(&p);
       }
       const int64_t vectors = std::min<int64_t>(panel_vectors, ceil_div(p.columns - column, lanes<T>));
       kernels[static_cast<size_t>((rows - 1) * panel_vectors + vectors - 1)](p, row, column, b, ahead);

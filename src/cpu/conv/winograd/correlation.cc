@@ -102,15 +102,17 @@ class Pipeline {
   }
 
   bool stage_filter(const Correlation<T>& c, T* to, Executor& executor) const {
-    const int64_t in_blocks = ceil_div(geometry_.in_channels, schedule_.in_channels);
+    const int64_t in_blocks = ceil_div(geometry_.in_channels, schedule_.in_channels),
+                  width = gemm().panel_width;
     std::atomic<bool> is_safe = true;
     parallel_for(
-        executor, sizes_.whole_filter / sizes_.filter.block_stride, [&](int64_t block, Arena scratch) {
-          const Range in = all_in().piece(block % in_blocks * schedule_.in_channels, schedule_.in_channels);
-          const Range out =
-              all_out().piece(block / in_blocks * schedule_.out_channels, schedule_.out_channels);
-          if (!transform_filter(c, in, out, scratch.take<T>(packing_room()),
-                                to + block * sizes_.filter.block_stride))
+        executor, ceil_div(geometry_.out_channels, width) * in_blocks, [&](int64_t task, Arena scratch) {
+          const int64_t b = task % in_blocks, k = task / in_blocks * width;
+          T* const panel = to + k / schedule_.out_channels * sizes_.filter_block +
+                           b * sizes_.filter.block_stride +
+                           k % schedule_.out_channels * schedule_.in_channels;
+          const Range in = all_in().piece(b * schedule_.in_channels, schedule_.in_channels);
+          if (!transform_filter(c, in, all_out().piece(k, width), scratch.take<T>(packing_room()), panel))
             is_safe = false;
         });
     return is_safe;

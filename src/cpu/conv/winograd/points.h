@@ -50,8 +50,9 @@ void multiply_points(const Gemm<T>& gemm, Product<T> product, const PointBlocks<
                      const PointBlocks<T>& b, const PointBlocks<T>& c) {
   constexpr int64_t element_bytes = sizeof(T);
   for (int64_t offset = 0; offset < c.block_stride; offset += c.point_stride) {
-    product.next_a = {product.a_rows[0] + product.a_offset + a.point_stride, a.point_stride * element_bytes};
-    product.next_b = {product.b.data + b.point_stride, b.point_stride * element_bytes};
+    product.upcoming = {
+        {{product.b.data + b.point_stride, b.point_stride * element_bytes},
+         {product.a_rows[0] + product.a_offset + a.point_stride, a.point_stride * element_bytes}}};
     gemm.multiply(product);
     product.a_offset += a.point_stride;
     product.b.data += b.point_stride;

@@ -12,7 +12,7 @@ namespace {
 // Measured cycles for one vector at one point, the guard's share included.
 constexpr double input_cycles = 5, output_cycles = 3.5, filter_cycles = 2.4, filter_gradient_cycles = 3;
 // What it adds to hand that vector from one core to another.
-constexpr double sharing_cycles = 3;
+constexpr double sharing_cycles = 4;
 // To pack one vector of plain weights; to address and judge one pixel of a patch; to start a round of tasks.
 constexpr double packing_cycles = 5, patch_cycles = 10, round_cycles = 8000;
 
@@ -130,7 +130,8 @@ class Model {
       misses = real(filter_bytes) * (!is_cached(filter_bytes) ? (stages_input ? rounds : real(blocks))
                                      : job_.prepared          ? 1
                                                               : 0);
-      if (!job_.prepared) filter += machine_.streaming_cycles(real(filter_bytes));
+      if (!job_.prepared)
+        filter += machine_.streaming_cycles(real(filter_bytes)) + real(in_) * out_vectors_ * sharing_cycles;
     } else if (job_.prepared) {
       filter += real(in_ * out_ * taps * taps * static_cast<int64_t>(sizeof(T))) /
                 Machine::memory_bytes_per_cycle / 2;
@@ -151,10 +152,10 @@ class Model {
 
     if (!stages) {
       const int64_t room = most_filter_scratch / 32 * 31 - point_bytes_ * s.in_channels * s.out_channels;
-      s.tiles = even_block(tiles_, std::clamp(room / tile_bytes, shortest_sum, longest_sum));
-      s.partials = std::clamp<int64_t>(budget / gradient_bytes, 1,
-                                       std::min(ceil_div(tiles_, s.tiles), 2 * enough_tasks));
-      if (s.partials > 1) s.partials = round_down(s.partials, 2);
+      const int64_t most_tiles = std::clamp(room / tile_bytes, shortest_sum, longest_sum);
+      const int64_t wanted = tiles_ > most_tiles ? round_up(ceil_div(tiles_, most_tiles), 2) : 1;
+      s.partials = std::clamp<int64_t>(budget / gradient_bytes, 1, std::min(wanted, 2 * enough_tasks));
+      s.tiles = even_block(ceil_div(tiles_, s.partials), most_tiles);
       return s;
     }
     // With two blocks or more, a core mostly multiplies tiles that it transformed itself. But long sums

@@ -4,13 +4,13 @@
 #include "cpu/conv/winograd/transforms.h"
 
 #include <algorithm>
-#include <limits>
-#include <utility>
+#include <array>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/conv/winograd/transforms.cc"
 #include <hwy/foreach_target.h>  // before highway.h
 
+#include "cpu/conv/winograd/measure-inl.h"
 #include "cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -116,11 +116,11 @@ HWY_FLATTEN void from_points(const T* points, int64_t point_stride, T* const* pa
   constexpr int n = t.first.columns, side = t.second.rows;
   constexpr int64_t round = round_vectors * lanes<T>;
 
-  const bool is_plain = finish.alpha == 1 && finish.beta == 0 && finish.bias == nullptr;
+  const Vector<T> alpha = splat(finish.alpha);
+  const T beta = finish.beta;
   HWY_ALIGN T half[side][n][round];
   for (int64_t first = 0; first < channels; first += round, points += round) {
-    const int64_t count = std::min(round, channels - first),
-                  plain = is_plain ? round_down(count, lanes<T>) : 0;
+    const int64_t count = std::min(round, channels - first);
     for (int column = 0; column < n; ++column) {
       const T* const from = points + column * point_stride;
       ANYDNN_ROLLED
@@ -135,37 +135,23 @@ HWY_FLATTEN void from_points(const T* points, int64_t point_stride, T* const* pa
       for (int j = 0; j < side; ++j) pixels[j] = patch[row * side + j] + first;
       int64_t c = 0;
       const auto read = [&](int j) HWY_ATTR { return load(&half[row][j][c]); };
-      ANYDNN_ROLLED
-      for (; c < plain; c += lanes<T>) {
-        transform<T, t>(read, [&](int j, Vector<T> value) HWY_ATTR { store(value, pixels[j] + c); });
-      }
-      ANYDNN_ROLLED
-      for (; c < count; c += lanes<T>) {
-        const Vector<T> bias = finish.bias != nullptr ? load(finish.bias + first + c) : splat(T{0});
+      const auto write = [&](T old_weight, int64_t width) HWY_ATTR {
+        const Vector<T> bias =
+            finish.bias != nullptr ? hn::Mul(alpha, load(finish.bias + first + c)) : splat(T{0});
         transform<T, t>(read, [&](int j, Vector<T> value) HWY_ATTR {
-          store_blended(hn::Mul(splat(finish.alpha), hn::Add(value, bias)), finish.beta, pixels[j] + c,
-                        std::min(lanes<T>, count - c));
+          store_blended(hn::MulAdd(alpha, value, bias), old_weight, pixels[j] + c, width);
         });
+      };
+      // Apart, so that the usual cases compile without a branch per pixel.
+      if (beta == 0) {
+        ANYDNN_ROLLED
+        for (; c + lanes<T> <= count; c += lanes<T>) write(0, lanes<T>);
+      } else {
+        ANYDNN_ROLLED
+        for (; c + lanes<T> <= count; c += lanes<T>) write(beta, lanes<T>);
       }
+      if (c < count) write(beta, count - c);
     }
-  }
-}
-
-// As integers, magnitudes keep their order and NaNs come above infinity, where a floating-point maximum
-// would drop them.
-template <class T>
-void measure(const T* const* patch, int64_t pixels, int64_t channels, T* largest) {
-  const hn::RebindToSigned<Tag<T>> bits;
-  const auto infinity = hn::BitCast(bits, splat(std::numeric_limits<T>::infinity()));
-  const auto magnitude = [&](Vector<T> values) HWY_ATTR { return hn::BitCast(bits, hn::Abs(values)); };
-  for (int64_t i = 0; i < pixels; ++i) {
-    const T* const pixel = patch[i];
-    auto most =
-        magnitude(channels >= lanes<T> ? load(pixel + channels - lanes<T>) : load_first(pixel, channels));
-    for (int64_t c = 0; c + lanes<T> < channels; c += lanes<T>)
-      most = hn::Max(most, magnitude(load(pixel + c)));
-    const Vector<T> values = hn::BitCast(Tag<T>(), hn::Min(most, infinity));
-    largest[i] = std::max(largest[i], hn::GetLane(hn::MaxOfLanes(Tag<T>(), values)));
   }
 }
 
