@@ -62,7 +62,7 @@ struct Product {
   T beta = 0;
   const T* bias = nullptr;  // one per column, readable in whole vectors
 
-  std::array<Upcoming, 2> upcoming{};  // the most urgent first
+  std::array<Upcoming, 3> upcoming{};  // the most urgent first
 };
 
 // The kernels for one type and SIMD target.

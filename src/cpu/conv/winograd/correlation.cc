@@ -194,6 +194,16 @@ class Pipeline {
       transform_input(patches, tiles, in, input, first_time ? magnitudes : nullptr, is_safe);
     };
 
+    // The thread's next task is most likely the next block of tiles.
+    Lookahead lookahead;
+    if (owns_input && outs.size() == geometry_.out_channels) {
+      lookahead.add(tiling_, tiles, c.output, Covering::output, geometry_.out_channels);
+      lookahead.add(tiling_, Range{0, tiling_.count}.piece(tiles.end, tiles.size()), c.input, Covering::input,
+                    geometry_.in_channels);
+      lookahead.spread_over(tiling_.points() * ceil_div(geometry_.in_channels, schedule_.in_channels) *
+                            ceil_div(outs.size(), schedule_.out_channels));
+    }
+
     if (owns_input && has_all_input) transform_own_input(all_in(), true);
     for (int64_t k = outs.begin; k < outs.end; k += schedule_.out_channels) {
       const Range out = outs.piece(k, schedule_.out_channels);
@@ -216,7 +226,7 @@ class Pipeline {
                             .b_step = gemm().panel_width,
                             .c_rows = c_rows,
                             .beta = b == 0 ? T{0} : T{1}},
-                           sizes_.input, sizes_.filter, sizes_.products);
+                           sizes_.input, sizes_.filter, sizes_.products, lookahead);
       }
       const int64_t direct_tiles =
           finish(c, tiles, out, products, filter_is_safe ? is_safe : nullptr, scratch);

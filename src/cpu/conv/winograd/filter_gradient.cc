@@ -89,8 +89,14 @@ class TileSum {
         const Range some = share.part(step, steps);
         for (int64_t row = 0; row < some.size(); row += tiles_per_transform)
           transform(some, row, own, progress, scratch);
-        for (int64_t block = 0; block < blocks(); ++block)
-          add_block({own, some.size()}, block, partial, step == 0, progress, scratch);
+        Lookahead lookahead;
+        const Range next = tiles.piece(some.end, some.size());
+        lookahead.add(tiling_, next, progress.gradient.x, Covering::input, geometry_.in_channels);
+        lookahead.add(tiling_, next, progress.gradient.dy, Covering::output, geometry_.out_channels);
+        lookahead.spread_over(blocks() * tiling_.points());
+        for (int64_t block = 0; block < blocks(); ++block) {
+          add_block({own, some.size()}, block, partial, step == 0, progress, lookahead, scratch);
+        }
       }
     });
   }
@@ -108,8 +114,9 @@ class TileSum {
       parallel_for(progress.executor, schedule_.partials * blocks(), [&](int64_t task, Arena scratch) {
         const int64_t partial = task / blocks();
         const Range share = Range{0, round.size()}.part(partial, schedule_.partials, schedule_.tiles);
+        Lookahead none;
         add_block({staged + share.begin / schedule_.tiles * sizes_.tile_block, share.size()}, task % blocks(),
-                  partial, first == tiles.begin, progress, scratch);
+                  partial, first == tiles.begin, progress, none, scratch);
       });
     }
   }
@@ -143,7 +150,7 @@ class TileSum {
 
   // Steps 3 and 4 for one block of channels.
   void add_block(Transformed from, int64_t block, int64_t partial, bool is_first, const Progress& progress,
-                 Arena scratch) const {
+                 Lookahead& lookahead, Arena scratch) const {
     const int64_t out_block = block / in_blocks(), in_block = block % in_blocks();
     const Range out =
         Range{0, geometry_.out_channels}.piece(out_block * schedule_.out_channels, schedule_.out_channels);
@@ -169,7 +176,7 @@ class TileSum {
            .b_step = schedule_.in_channels,
            .c_rows = c_rows,
            .beta = i == 0 ? T{0} : T{1}},
-          sizes_.dy, sizes_.x, sizes_.products);
+          sizes_.dy, sizes_.x, sizes_.products, lookahead);
     }
 
     View<T> to = progress.gradient.dw;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "cpu/conv/winograd/lookahead.h"
 #include "cpu/conv/winograd/tiles.h"
 #include "cpu/conv/winograd/transforms.h"
 #include "cpu/gemm/gemm.h"
@@ -47,11 +48,12 @@ void transform_tiles(const Transforms<T>& transforms, typename Transforms<T>::To
 // next.
 template <class T>
 void multiply_points(const Gemm<T>& gemm, Product<T> product, const PointBlocks<T>& a,
-                     const PointBlocks<T>& b, const PointBlocks<T>& c) {
+                     const PointBlocks<T>& b, const PointBlocks<T>& c, Lookahead& lookahead) {
   constexpr int64_t element_bytes = sizeof(T);
   for (int64_t offset = 0; offset < c.block_stride; offset += c.point_stride) {
     product.upcoming = {
-        {{product.b.data + b.point_stride, b.point_stride * element_bytes},
+        {lookahead.next(),
+         {product.b.data + b.point_stride, b.point_stride * element_bytes},
          {product.a_rows[0] + product.a_offset + a.point_stride, a.point_stride * element_bytes}}};
     gemm.multiply(product);
     product.a_offset += a.point_stride;

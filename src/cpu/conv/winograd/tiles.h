@@ -31,6 +31,8 @@ struct Tiling {
   int64_t side() const { return size + taps - 1; }  // of an input patch, and of the grid of points
   int64_t points() const { return side() * side(); }
 
+  int64_t left_in_row(int64_t tile) const { return across - tile % across; }
+
   Place place(int64_t tile) const {
     const int64_t row = tile / across;
     return {row / down, Range{0, height.output}.piece(row % down * size, size),
@@ -43,6 +45,37 @@ struct Tiling {
 };
 
 enum class Covering { input, output };
+
+// Where the patches lie in an image.
+struct Cover {
+  Cover(const Tiling& tiling, Covering covering)
+      : side(covering == Covering::input ? tiling.side() : tiling.size),
+        top(covering == Covering::input ? -tiling.height.padding : 0),
+        left(covering == Covering::input ? -tiling.width.padding : 0),
+        height(covering == Covering::input ? tiling.height.input : tiling.height.output),
+        width(covering == Covering::input ? tiling.width.input : tiling.width.output) {}
+
+  // What lies under some tiles of one row: a corner, and from there the rows and columns that are in the
+  // image.
+  struct Strip {
+    int64_t image, top, left;
+    Range rows, columns;
+  };
+
+  Strip strip(const Tiling& tiling, Range tiles) const {
+    const Tiling::Place place = tiling.place(tiles.begin);
+    const int64_t y = place.rows.begin + top, x = place.columns.begin + left;
+    return {place.image, y, x, inside(y, side, height),
+            inside(x, (tiles.size() - 1) * tiling.size + side, width)};
+  }
+
+  // The part of `length` places from `start` that lies within `size`, counted from `start`.
+  static Range inside(int64_t start, int64_t length, int64_t size) {
+    return {std::max<int64_t>(0, -start), std::min(length, size - start)};
+  }
+
+  int64_t side, top, left, height, width;
+};
 
 // The patches of an image: to read if T is const, and to write otherwise.
 //
@@ -59,11 +92,8 @@ class Patches {
       : gemm_(gemm),
         tiling_(tiling),
         image_(image),
-        side_(covering == Covering::input ? tiling.side() : tiling.size),
-        top_(covering == Covering::input ? -tiling.height.padding : 0),
-        left_(covering == Covering::input ? -tiling.width.padding : 0),
-        height_(covering == Covering::input ? tiling.height.input : tiling.height.output),
-        width_(covering == Covering::input ? tiling.width.input : tiling.width.output),
+        cover_(tiling, covering),
+        side_(cover_.side),
         outside_(scratch.take<Value>(most_channels)),
         strip_(image.channel_stride == 1 ? nullptr
                                          : scratch.take<Value>(side_ * strip_width * strip_channels)) {
@@ -79,15 +109,13 @@ class Patches {
     const int64_t channel_step = strip_ != nullptr ? strip_channels : most_channels;
     const int64_t most_tiles = strip_ != nullptr ? (strip_width - side_) / tiling_.size + 1 : tiling_.across;
     for (int64_t tile = tiles.begin; tile < tiles.end;) {
-      const Range run = tiles.piece(tile, std::min(most_tiles, tiling_.across - tile % tiling_.across));
-      const Tiling::Place place = tiling_.place(tile);
-      const int64_t top = place.rows.begin + top_, left = place.columns.begin + left_;
-      const Range rows = inside(top, side_, height_);
-      const Range columns = inside(left, (run.size() - 1) * tiling_.size + side_, width_);
+      const Range run = tiles.piece(tile, std::min(most_tiles, tiling_.left_in_row(tile)));
+      const Cover::Strip under = cover_.strip(tiling_, run);
+      const Range rows = under.rows, columns = under.columns;
       for (int64_t channel = channels.begin; channel < channels.end; channel += channel_step) {
         const Range some = channels.piece(channel, channel_step);
         const auto row_of_image = [&](int64_t i) {
-          return image_.row_from(place.image, {0, top + i, left + columns.begin}, channel);
+          return image_.row_from(under.image, {0, under.top + i, under.left + columns.begin}, channel);
         };
         const auto row_of_strip = [&](int64_t i) {
           return Matrix<Value>{strip_ + (i * strip_width + columns.begin) * strip_channels, strip_channels};
@@ -116,16 +144,11 @@ class Patches {
   static constexpr int64_t most_channels = 2048 / sizeof(T), strip_channels = 128 / sizeof(T),
                            strip_width = 65;
 
-  // The part of `length` places from `start` that lies within `size`, counted from `start`.
-  static Range inside(int64_t start, int64_t length, int64_t size) {
-    return {std::max<int64_t>(0, -start), std::min(length, size - start)};
-  }
-
   // Each source is a row of `real_columns` pixels, or null. The patch starts at their pixel `first`.
   std::array<T*, max_points> patch(const std::array<Matrix<T>, math::max_winograd_points>& sources,
                                    int64_t first, int64_t real_columns) const {
     std::array<T*, max_points> pixels;
-    const Range real = inside(first, side_, real_columns);
+    const Range real = Cover::inside(first, side_, real_columns);
     for (int64_t i = 0; i < side_; ++i) {
       const Matrix<T>& source = sources[static_cast<size_t>(i)];
       T** const row = pixels.data() + i * side_;
@@ -139,7 +162,8 @@ class Patches {
   const Gemm<Value>& gemm_;
   const Tiling& tiling_;
   View<T> image_;
-  int64_t side_, top_, left_, height_, width_;
+  Cover cover_;
+  int64_t side_;
   Value* outside_;
   Value* strip_;
 };
