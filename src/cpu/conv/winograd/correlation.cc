@@ -59,10 +59,16 @@ class Pipeline {
     if (schedule_.stages_filter && !prepared) is_safe = stage_filter(c, filter, *call.executor);
 
     call.tiles->all += tiling_.count;
-    if (is_safe) return run_tiles(c, schedule_.stages_filter ? filter : nullptr, workspace, call);
-    call.tiles->direct += tiling_.count;
-    direct_.run(
-        1, geometry_, [&](int64_t) { return c; }, *call.executor);
+    const T* const staged_filter = schedule_.stages_filter ? filter : nullptr;
+    if (!is_safe) {
+      call.tiles->direct += tiling_.count;
+      direct_.run(
+          1, geometry_, [&](int64_t) { return c; }, *call.executor);
+    } else if (schedule_.staged_blocks > 0) {
+      run_staged(c, staged_filter, workspace, call);
+    } else {
+      run_fused(c, staged_filter, call);
+    }
   }
 
  private:
@@ -130,42 +136,51 @@ class Pipeline {
       is_safe[i] = tile_is_safe(tiling_, tiles.begin + i, magnitudes + i * tiling_.points());
   }
 
-  void run_tiles(const Correlation<T>& c, const T* filter, Arena workspace, const Call& call) const {
+  int64_t out_blocks() const { return ceil_div(geometry_.out_channels, schedule_.out_channels); }
+
+  // Tasks transform their own tiles. Cutting the output channels too repeats that, and cutting more blocks of
+  // tiles repeats a fused filter's transform, so both are done only to even out the threads' load.
+  void run_fused(const Correlation<T>& c, const T* filter, const Call& call) const {
+    const int64_t threads =
+        std::min<int64_t>(call.executor->threads(), task_count(*call.executor, schedule_.cycles));
+    int64_t blocks = ceil_div(tiling_.count, schedule_.tiles);
+    if (schedule_.stages_filter || out_blocks() == 1)
+      blocks = std::min(round_up(blocks, threads), ceil_div(tiling_.count, tile_rows));
+    const int64_t parts =
+        schedule_.keeps_input ? std::min(out_blocks(), ceil_div(threads, blocks)) : out_blocks();
+    parallel_for(*call.executor, blocks * parts, [&](int64_t task, Arena scratch) {
+      run_task(c, Range{0, tiling_.count}.part(task / parts, blocks, tile_rows),
+               all_out().part(task % parts, parts, schedule_.out_channels), {filter, nullptr, nullptr},
+               scratch, *call.tiles);
+    });
+  }
+
+  // One round of tasks fills the workspace with transformed tiles, and the next multiplies them.
+  void run_staged(const Correlation<T>& c, const T* filter, Arena workspace, const Call& call) const {
     Executor& executor = *call.executor;
-    const int64_t block = schedule_.tiles, staged_blocks = schedule_.staged_blocks;
-    T* const input = workspace.take<T>(staged_blocks * sizes_.tile_block);
-    bool* const is_safe = workspace.take<bool>(staged_blocks * block);
-    const int64_t round = staged_blocks > 0 ? staged_blocks * block : tiling_.count;
-    const int64_t out_blocks = ceil_div(geometry_.out_channels, schedule_.out_channels);
+    const int64_t block = schedule_.tiles, round = schedule_.staged_blocks * block;
+    T* const input = workspace.take<T>(schedule_.staged_blocks * sizes_.tile_block);
+    bool* const is_safe = workspace.take<bool>(round);
 
     for (int64_t first = 0; first < tiling_.count; first += round) {
       const Range tiles = Range{0, tiling_.count}.piece(first, round);
-      const int64_t blocks = ceil_div(tiles.size(), block);
       const auto tiles_of = [&](int64_t b) { return tiles.piece(first + b * block, block); };
-      if (staged_blocks > 0) {
-        const int64_t parts = std::min(block, ceil_div(task_count(executor, schedule_.cycles), blocks));
-        parallel_for(executor, blocks * parts, [&](int64_t task, Arena scratch) {
-          const int64_t b = task / parts;
-          const Range some = tiles_of(b).part(task % parts, parts);
-          const int64_t row = some.begin - tiles_of(b).begin;
-          const Patches<const T> patches(gemm(), tiling_, c.input, Covering::input, scratch);
-          transform_input(patches, some, all_in(),
-                          input + b * sizes_.tile_block + row * schedule_.in_channels,
-                          scratch.take<T>(block * tiling_.points()), is_safe + b * block + row);
-        });
-      }
-      // Tasks that keep their own input share out the output channels only if threads would otherwise idle.
-      const int64_t parts =
-          schedule_.keeps_input ? std::min(out_blocks, ceil_div(executor.threads(), blocks)) : out_blocks;
+      const int64_t blocks = ceil_div(tiles.size(), block);
+      const int64_t parts = std::min(block, ceil_div(task_count(executor, schedule_.cycles), blocks));
       parallel_for(executor, blocks * parts, [&](int64_t task, Arena scratch) {
-        // Neighbouring tasks share whichever factor was staged, and the filter if both were.
-        const bool by_filter = staged_blocks > 0;
-        const int64_t b = by_filter ? task % blocks : task / parts,
-                      part = by_filter ? task / blocks : task % parts;
-        Staged staged{filter, nullptr, nullptr};
-        if (staged_blocks > 0) staged = {filter, input + b * sizes_.tile_block, is_safe + b * block};
-        run_task(c, tiles_of(b), all_out().part(part, parts, schedule_.out_channels), staged, scratch,
-                 *call.tiles);
+        const int64_t b = task / parts;
+        const Range some = tiles_of(b).part(task % parts, parts);
+        const int64_t row = some.begin - tiles_of(b).begin;
+        const Patches<const T> patches(gemm(), tiling_, c.input, Covering::input, scratch);
+        transform_input(patches, some, all_in(), input + b * sizes_.tile_block + row * schedule_.in_channels,
+                        scratch.take<T>(block * tiling_.points()), is_safe + b * block + row);
+      });
+      // Neighbouring tasks share their block of the filter.
+      parallel_for(executor, out_blocks() * blocks, [&](int64_t task, Arena scratch) {
+        const int64_t b = task % blocks;
+        run_task(c, tiles_of(b),
+                 all_out().piece(task / blocks * schedule_.out_channels, schedule_.out_channels),
+                 {filter, input + b * sizes_.tile_block, is_safe + b * block}, scratch, *call.tiles);
       });
     }
   }

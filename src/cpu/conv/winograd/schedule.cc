@@ -153,7 +153,8 @@ class Model {
     if (!stages) {
       const int64_t room = most_filter_scratch / 32 * 31 - point_bytes_ * s.in_channels * s.out_channels;
       const int64_t most_tiles = std::clamp(room / tile_bytes, shortest_sum, longest_sum);
-      const int64_t wanted = tiles_ > most_tiles ? round_up(ceil_div(tiles_, most_tiles), 2) : 1;
+      const int64_t wanted =
+          tiles_ > std::min(most_tiles, 4 * shortest_sum) ? round_up(ceil_div(tiles_, most_tiles), 2) : 1;
       s.partials = std::clamp<int64_t>(budget / gradient_bytes, 1, std::min(wanted, 2 * enough_tasks));
       s.tiles = even_block(ceil_div(tiles_, s.partials), most_tiles);
       return s;
@@ -191,8 +192,9 @@ class Model {
         real(tiles_ * job_.tiling.points()) * 2 * patch_cycles +
         rounds * real(s.partials * out_) * in_vectors_ * filter_gradient_cycles +
         machine_.streaming_cycles(gradient_bytes) + (stages ? 2 * rounds + 1 : 2) * round_cycles;
-    // Fused, each partial gradient is one task, and very few of those leave cores idle.
-    return stages ? work : work * (1 + 1 / real(s.partials * s.partials));
+    // Very few tasks leave cores idle.
+    const double tasks = real(s.partials * (stages ? channel_blocks(s) : 1));
+    return work * (1 + 0.8 / (tasks * tasks));
   }
 
   // For all points, of products that are cut into blocks of `block_rows` and `block_depth`.
