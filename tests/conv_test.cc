@@ -37,6 +37,8 @@ constexpr Case cases[] = {
     {"depthwise and dilated", "conv x=1x6x11x11 w=6x1x3x3 groups=6 dilation=2"},
     {"one axis", "conv x=2x5x40 w=7x5x4 stride=2 pad=3"},
     {"three axes", "conv x=1x4x5x6x7 w=5x4x3x2x3 stride=1x2x1 pad=1"},
+    {"dy is far smaller than dx", "conv x=9x5x7x9 w=20x5x7x8"},
+    {"and has phases of two lengths", "conv x=9x6x3x23 w=20x3x3x19 stride=2 groups=2"},
     {"an empty batch", "conv x=0x3x8x8 w=4x3x3x3"},
 };
 

@@ -1,10 +1,11 @@
-// A good guest: the default number of threads, and fork.
+// A good guest: the default number of threads, exit and fork.
 // Quotas are in internal/cgroup_test.cc, and the exported symbols in package_test.py.
 
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <thread>
 
 #include "check/workload.h"
@@ -49,6 +50,22 @@ TEST(DefaultThreads, RespectAffinity) {
   ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
   EXPECT_EQ(default_threads(nullptr, nullptr), 1);
   ASSERT_EQ(sched_setaffinity(0, sizeof all, &all), 0);
+}
+
+// Exit handlers and static destructors run after the main thread's thread_local objects are gone.
+TEST(ExitDeathTest, PlansStillRunInAnExitHandler) {
+  static constexpr auto convolve = [] {
+    const std::vector<float> x(6400, 1), w(2304, 1);
+    std::vector<float> y(5184);
+    run_forward(Context({.threads = 1}), Conv{.x = {1, 16, 20, 20}, .w = {16, 16, 3, 3}},
+                {.x = x, .w = w, .y = y}, {.math = Math::strict});
+    return static_cast<int>(y.back());
+  };
+  const auto convolve_now_and_at_exit = [] {
+    static_cast<void>(std::atexit([] { _exit(convolve()); }));
+    std::exit(convolve() - 1);  // NOLINT(concurrency-mt-unsafe)
+  };
+  EXPECT_EXIT(convolve_now_and_at_exit(), testing::ExitedWithCode(16 * 9), "");
 }
 
 // Whether `check` returns true in a child process. The alarm ends a child that hangs.

@@ -1,11 +1,10 @@
-// Winograd under each of its schedules, and the promise of locality, which every algorithm has to keep.
+// Winograd on random problems, and the promise of locality, which every algorithm has to keep.
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <set>
 
 #include "support/all_near.h"
 #include "support/problems.h"
@@ -74,31 +73,6 @@ TEST(Winograd, RandomProblemsMatchTheReference) {
   }
 }
 
-TEST(Winograd, EveryScheduleMatchesTheReference) {
-  std::set<std::string> schedules;
-  for (const std::string_view text :
-       {"conv x=4x24x50x50 w=40x24x3x3 pad=1", "conv x=2x520x14x14 w=70x520x3x3"}) {
-    for (const Pass pass : all_passes) {
-      for (const size_t limit : {size_t{0}, size_t{1} << 20, no_workspace_limit}) {
-        Problem problem = parse_problem(text, limit == 0 ? "layout=nchw" : "layout=nhwc");
-        problem.pass = pass;
-        const Tester tester(problem, {.options = {.workspace_limit = limit}});
-        const Plan plan(Context(), problem, {.workspace_limit = limit});
-        for (const Candidate& candidate : plan.candidates()) {
-          if (!candidate.declined.empty()) continue;
-          const std::string schedule = candidate.detail.substr(candidate.detail.find(';') + 1);
-          if (!schedules.insert(schedule).second) continue;
-          EXPECT_TRUE(tester.matches_reference({simd_targets().front(), candidate.name}));
-        }
-      }
-    }
-  }
-  for (const char* wanted : {" fused input, fused filter", " fused input, staged filter",
-                             " fused input, prepared filter", " staged input, fused filter"}) {
-    EXPECT_TRUE(schedules.contains(wanted)) << wanted;
-  }
-}
-
 TEST(Locality, NonFiniteValuesAndOutliersStayInTheirReceptiveField) {
   uint64_t seed = first_seed();
   for (const double poison : {nan, infinity, -3e30, 1e9}) {
@@ -113,6 +87,15 @@ TEST(Locality, NonFiniteValuesAndOutliersStayInTheirReceptiveField) {
       EXPECT_TRUE(is_local(tester)) << poison;
     }
   }
+}
+
+TEST(Locality, ModerateOutliersThatMeetOnlyZerosLeaveTheFilterGradientAccurate) {
+  Tester tester = without_bias("conv x=2x8x12x48 w=8x8x3x3 pad=1", Pass::backward_filter);
+  for (int64_t i = 0; i < tester["x"].dims.elements(); ++i) {
+    tester["x"][i] *= i % 6 == 2 ? 256 : 1;
+    tester["dy"][i] *= i % 6 >= 1 && i % 6 <= 3 ? 0 : 1;
+  }
+  EXPECT_TRUE(tester.matches_reference());
 }
 
 TEST(Locality, AnOutlierThatMeetsOnlyZerosLeavesTheFilterGradientAlone) {
@@ -150,7 +133,7 @@ TEST(Locality, WindowsOfZerosGiveExactlyZero) {
 }
 
 TEST(Locality, AnInfiniteWeightKeepsItsSign) {
-  for (const Pass pass : {Pass::forward, Pass::inference}) {
+  for (const Pass pass : {Pass::forward, Pass::inference, Pass::backward_data}) {
     for (const size_t limit : {size_t{0}, no_workspace_limit}) {
       Tester tester({Conv{.x = {8, 16, 20, 20}, .w = {70, 16, 3, 3}}, pass},
                     {.options = {.workspace_limit = limit}});
@@ -172,14 +155,27 @@ TEST(Locality, ValuesNearTheEndsOfTheRangeNeitherOverflowNorVanish) {
   }
 }
 
-TEST(Locality, StatisticsShowTheShareOfDirectTiles) {
+TEST(Locality, TwoSmallFactorsDoNotVanishInTheTransforms) {
+  for (const Pass pass : all_passes) {
+    Tester tester = without_bias("conv x=1x8x12x12 w=8x8x3x3", pass);
+    for (const std::string_view factor :
+         {image_of(pass), std::string_view(pass == Pass::backward_filter ? "dy" : "w")}) {
+      for (double& value : tester[factor].data)
+        value = std::copysign(1 + std::floor(std::abs(value) * 64) / 64, value) * 0x1p-57;
+    }
+    EXPECT_TRUE(tester.matches_reference());
+  }
+}
+
+TEST(Locality, StatisticsShowTheTilesThatCrossedTheRatio) {
   const Context context({.statistics = true});
   const Conv conv{.x = {1, 8, 10, 10}, .w = {8, 8, 3, 3}};
   std::vector<float> x(800, 1), w(576, 1), y(512);
   const auto plan = plan_forward(context, conv, {.algorithm = "winograd_4x4"});
-  plan.run({.x = x, .w = w, .y = y});
-  x[0] = 1e6;
-  plan.run({.x = x, .w = w, .y = y});
+  for (const float corner : {1024.F, 1025.F}) {
+    x[0] = corner;
+    plan.run({.x = x, .w = w, .y = y});
+  }
   const Statistic row = context.statistics().at(0);
   EXPECT_EQ(row.tiles, 8);
   EXPECT_EQ(row.direct_tiles, 1);

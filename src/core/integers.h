@@ -22,6 +22,7 @@ struct Range {
 
   constexpr int64_t size() const { return end - begin; }
   constexpr bool empty() const { return end <= begin; }
+  bool operator==(const Range&) const = default;
 
   // Its next piece of at most `length`, starting at `from`.
   constexpr Range piece(int64_t from, int64_t length) const { return {from, std::min(end, from + length)}; }

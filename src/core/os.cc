@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <limits>
 #include <thread>
 
 #include "core/errors.h"
@@ -36,6 +37,25 @@ std::optional<int> quota_in(const fs::path& folder) {
   if (quota <= 0 || period <= 0) return {};
   return static_cast<int>(std::min(ceil_div(quota, period), max_step));
 }
+
+void* allocate_raw(size_t bytes) {
+  constexpr size_t cache_line = 64, huge_page = size_t{2} << 20;
+  const bool large = bytes >= huge_page;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, large ? huge_page : cache_line, std::max<size_t>(bytes, 1)) != 0) {
+    fail(ErrorCode::out_of_memory, "out of memory: could not allocate {} bytes.", bytes);
+  }
+#ifdef MADV_HUGEPAGE
+  if (large) madvise(memory, bytes, MADV_HUGEPAGE);  // only advice, so a refusal is fine
+#endif
+  return memory;
+}
+
+// If the process is out of keys this one is invalid, which thread_memory() then reports.
+const pthread_key_t thread_memory_key = []() noexcept {
+  pthread_key_t key{};
+  return pthread_key_create(&key, std::free) == 0 ? key : std::numeric_limits<pthread_key_t>::max();
+}();
 
 }  // namespace
 
@@ -77,8 +97,8 @@ CacheSizes cache_sizes() {
     if (!(std::ifstream(folder / "level") >> level)) return sizes;
     std::ifstream(folder / "size") >> kibibytes;
     std::ifstream(folder / "type") >> type;
-    if (type == "Instruction" || level > 3) continue;
-    (level == 1 ? sizes.l1 : level == 2 ? sizes.l2 : sizes.l3) = kibibytes << 10;
+    if (type != "Instruction" && (level == 2 || level == 3))
+      (level == 2 ? sizes.l2 : sizes.l3) = kibibytes << 10;
   }
 }
 
@@ -91,17 +111,16 @@ std::string cpu_name() {
   return "unknown";
 }
 
-std::shared_ptr<void> allocate(size_t bytes) {
-  constexpr size_t cache_line = 64, huge_page = size_t{2} << 20;
-  const bool large = bytes >= huge_page;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, large ? huge_page : cache_line, std::max<size_t>(bytes, 1)) != 0) {
-    fail(ErrorCode::out_of_memory, "out of memory: could not allocate {} bytes.", bytes);
+std::shared_ptr<void> allocate(size_t bytes) { return {allocate_raw(bytes), std::free}; }
+
+void* thread_memory(size_t bytes) {
+  if (void* known = pthread_getspecific(thread_memory_key)) return known;
+  void* memory = allocate_raw(bytes);
+  if (pthread_setspecific(thread_memory_key, memory) != 0) {
+    std::free(memory);
+    fail(ErrorCode::out_of_memory, "out of memory: could not keep a thread's scratch.");
   }
-#ifdef MADV_HUGEPAGE
-  if (large) madvise(memory, bytes, MADV_HUGEPAGE);  // only advice, so a refusal is fine
-#endif
-  return {memory, std::free};
+  return memory;
 }
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {

@@ -20,7 +20,7 @@ std::optional<int> cgroup_cores(const std::filesystem::path& root = "/");
 
 // In bytes; zero where the system does not say.
 struct CacheSizes {
-  size_t l1 = 0, l2 = 0, l3 = 0;
+  size_t l2 = 0, l3 = 0;
 };
 CacheSizes cache_sizes();
 
@@ -28,6 +28,10 @@ std::string cpu_name();
 
 // Dirty memory aligned to a cache line, on huge pages if it is large. Throws ErrorCode::out_of_memory.
 std::shared_ptr<void> allocate(size_t bytes);
+
+// The calling thread's own memory, as from allocate(), of the size that it first asked for. It is freed when
+// the thread ends, but unlike a thread_local stays usable in destructors and in atexit handlers.
+void* thread_memory(size_t bytes);
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 

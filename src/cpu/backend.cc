@@ -18,7 +18,6 @@ class CpuBackend final : public Backend {
     const auto size = [](int64_t bytes) { return format_bytes(static_cast<size_t>(bytes)); };
     return {{"name", os::cpu_name()},
             {"simd", std::string(to_string(machine_.simd))},
-            {"l1", size(machine_.l1_bytes)},
             {"l2", size(machine_.l2_bytes)},
             {"l3", size(machine_.l3_bytes)}};
   }

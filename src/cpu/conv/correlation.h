@@ -20,7 +20,20 @@ struct Correlation {
   int64_t bias_stride = 1;
   T alpha = 1;
   T beta = 0;
+  // Backward data has no terms beyond the edge of dy, so there even an infinite weight must not meet a zero.
+  bool padding_is_absent = false;
   const T* packed_filter = nullptr;  // from pack_whole_filter(); it then stands in for `filter`
+
+  // Narrows an axis to some outputs that all have the same taps inside the input, and to those taps.
+  void clip(size_t a, Range positions) {
+    Axis& axis = geometry.axes[a];
+    const Range taps = axis.taps_inside(positions.begin);
+    if (!taps.empty()) filter.data += taps.begin * filter.strides[a];
+    if (!positions.empty()) output.data += positions.begin * output.strides[a];
+    axis.padding = -axis.input_at(positions.begin, taps.begin);
+    axis.output = std::max<int64_t>(0, positions.size());
+    axis.taps = taps.size();
+  }
 };
 
 template <class T>
@@ -66,7 +79,8 @@ Correlation<T> backward_correlation(const Geometry& forward, const Call& call, i
                    .filter = View<const T>(w).shifted(group * forward.out_channels, 0),
                    .output = View<T>(dx).shifted(0, group * forward.in_channels),
                    .alpha = static_cast<T>(call.scalars.alpha),
-                   .beta = static_cast<T>(call.scalars.beta)};
+                   .beta = static_cast<T>(call.scalars.beta),
+                   .padding_is_absent = true};
   std::swap(c.filter.outer_stride, c.filter.channel_stride);
   for (size_t a = 3; a-- > 0; phase /= phase_count(forward.axes[a])) {
     const int64_t offset = phase % phase_count(forward.axes[a]);

@@ -45,6 +45,9 @@ class Correlator {
     int64_t parts() const { return pixel_parts * column_parts; }
   };
 
+  void multiply(const Correlation<T>& c, std::span<const Run> runs, Range columns, Arena scratch) const;
+  void multiply_without_padding(const Correlation<T>& c, const Run& run, Range columns, Arena scratch) const;
+  bool can_pad(const Correlation<T>& c, Range columns) const;
   int64_t column_block(const Geometry& geometry) const;
   Split split_for(int64_t count, const Geometry& geometry, const Executor& executor) const;
   void compute_part(Correlation<T> c, Split split, int64_t part, Arena scratch) const;

@@ -13,6 +13,13 @@ Range Axis::outputs_inside(int64_t tap) const {
   return {first_reaching(0), first_reaching(input)};
 }
 
+Range Axis::taps_inside(int64_t position) const {
+  const auto first_reaching = [&](int64_t index) {
+    return std::min(taps, ceil_div(std::max<int64_t>(0, index - input_at(position, 0)), dilation));
+  };
+  return {first_reaching(0), first_reaching(input)};
+}
+
 Geometry geometry_of(const Conv& conv) {
   Geometry geometry{.batch = conv.x[0], .in_channels = conv.w[1], .out_channels = conv.w[0] / conv.groups};
   const Dims y = Rules<Conv>::y_dims(conv);

@@ -27,6 +27,9 @@ struct Axis {
   bool holds(int64_t index) const { return static_cast<uint64_t>(index) < static_cast<uint64_t>(input); }
   // The outputs for which the tap reads the input rather than the padding.
   Range outputs_inside(int64_t tap) const;
+  // The taps that do so for one output.
+  Range taps_inside(int64_t position) const;
+  bool reads_padding() const { return input_at(0, 0) < 0 || input_at(output - 1, taps - 1) >= input; }
   bool is_pointwise() const { return taps == 1 && stride == 1 && padding == 0 && input == output; }
 };
 

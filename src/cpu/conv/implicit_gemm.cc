@@ -43,30 +43,56 @@ Offer offer_forward(const Conv& conv, bool prepared, const Machine& machine) {
   return offer;
 }
 
+// The correlations of backward data: one per phase, or more where dy is much shorter than dx. Most taps would
+// then lie over padding, so each position along such an axis is a correlation with just the taps that it
+// needs.
+struct Pieces {
+  Pieces(const Geometry& forward, bool clips)
+      : typical(backward_geometry(forward)), count(phase_count(forward)) {
+    for (size_t a = 0; a < 3; ++a) {
+      Axis& axis = typical.axes[a];
+      axis.taps = ceil_div(forward.axes[a].taps, forward.axes[a].stride);  // the first phase may have none
+      if (!clips || axis.output < 2 * axis.input) continue;
+      positions[a] = std::exchange(axis.output, 1);
+      count *= positions[a];
+      axis.taps = ceil_div(axis.taps * axis.input, positions[a]);
+    }
+  }
+
+  template <class T>
+  Correlation<T> correlation(const Geometry& forward, const Call& call, int64_t index) const {
+    const int64_t phases = phase_count(forward);
+    Correlation<T> c = backward_correlation<T>(forward, call, index / count, index % phases);
+    index = index % count / phases;
+    for (size_t a = 3; a-- > 0; index /= positions[a]) {
+      if (positions[a] > 1) c.clip(a, Range{0, c.geometry.axes[a].output}.piece(index % positions[a], 1));
+    }
+    return c;
+  }
+
+  Geometry typical;
+  int64_t count;  // for one group
+  Point positions{1, 1, 1};
+};
+
 template <class T>
-Offer offer_backward_data(const Conv& conv, const Machine& machine) {
+Offer offer_backward_data(const Conv& conv, Math math, const Machine& machine) {
   const Correlator<T> correlator(machine);
   const Geometry forward = geometry_of(conv);
-  const int64_t groups = conv.groups, phases = phase_count(forward);
-
-  // The phases share the taps among them, and the first may have none.
-  Geometry typical = backward_geometry(forward);
-  for (size_t a = 0; a < 3; ++a)
-    typical.axes[a].taps = ceil_div(forward.axes[a].taps, forward.axes[a].stride);
-  Geometry all_phases = forward;
-  std::swap(all_phases.in_channels, all_phases.out_channels);
-
-  Offer offer;
-  offer.seconds = static_cast<double>(groups) * correlator.cycles(phases == 1 ? typical : all_phases, true) /
-                  Machine::cycles_per_second;
-  if (phases > 1) offer.detail = fmt::format("{} phases", phases);
-  offer.run = [=](const Call& call) {
-    const auto correlation = [&](int64_t i) {
-      return backward_correlation<T>(forward, call, i / phases, i % phases);
-    };
-    correlator.run(groups * phases, typical, correlation, *call.executor);
+  const auto cycles = [&](const Pieces& pieces) {
+    return static_cast<double>(pieces.count) * correlator.cycles(pieces.typical, true);
   };
-  return offer;
+
+  Geometry judged = forward;
+  if (math == Math::strict) judged.batch = 8;  // clipping changes the bits, which must not follow the batch
+  const Pieces pieces(forward, cycles({judged, true}) < cycles({judged, false}));
+  const int64_t count = conv.groups * pieces.count;
+  return {.detail = pieces.count > 1 ? fmt::format("{} correlations", pieces.count) : "",
+          .seconds = static_cast<double>(conv.groups) * cycles(pieces) / Machine::cycles_per_second,
+          .run = [=](const Call& call) {
+            const auto correlation = [&](int64_t i) { return pieces.correlation<T>(forward, call, i); };
+            correlator.run(count, pieces.typical, correlation, *call.executor);
+          }};
 }
 
 template <class T>
@@ -84,7 +110,7 @@ Offer offer_implicit_gemm(const Request& request, const Machine& machine) {
   const auto& conv = std::get<Conv>(request.problem.operation);
   const Pass pass = request.problem.pass;
   return offer_for_type(conv.dtype, [&]<class T>(T) {
-    if (pass == Pass::backward_data) return offer_backward_data<T>(conv, machine);
+    if (pass == Pass::backward_data) return offer_backward_data<T>(conv, request.math, machine);
     if (pass == Pass::backward_filter) return offer_backward_filter<T>(conv, budget_of(request), machine);
     return offer_forward<T>(conv, pass == Pass::inference, machine);
   });

@@ -10,7 +10,7 @@
 namespace anydnn::cpu::HWY_NAMESPACE {
 
 template <class T>
-constexpr Gemm<T> gemm = {lanes<T>, panel_width<T>, multiply<T>, copy<T>, pack<T>, blend<T>};
+constexpr Gemm<T> gemm = {lanes<T>, panel_width<T>, multiply<T>, copy<T>, pack<T>, blend<T>, all_finite<T>};
 
 }  // namespace anydnn::cpu::HWY_NAMESPACE
 

@@ -79,6 +79,8 @@ struct Gemm {
   // to = alpha * from + beta * to, without reading `to` if beta is 0. `from` has contiguous rows.
   void (*blend)(int64_t rows, int64_t columns, T alpha, Matrix<const T> from, T beta, Matrix<T> to);
 
+  bool (*all_finite)(int64_t rows, int64_t columns, Matrix<const T> values);
+
   // For cost models: the cycles of a product, counting the lanes that a ragged edge wastes.
   double cycles(int64_t rows, int64_t columns, int64_t depth) const {
     return static_cast<double>(rows) * static_cast<double>(ceil_div(columns, lanes)) *

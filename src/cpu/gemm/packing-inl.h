@@ -157,6 +157,21 @@ void blend(int64_t rows, int64_t columns, T alpha, Matrix<const T> from, T beta,
   }
 }
 
+template <class T>
+bool all_finite(int64_t rows, int64_t columns, Matrix<const T> values) {
+  if (values.column_stride != 1 && values.row_stride == 1)
+    return all_finite(columns, rows, values.transposed());
+  // A finite number less itself has no bits set, and any other gives NaN.
+  Vector<T> bits = splat(T{0});
+  const auto take = [&](Vector<T> some) HWY_ATTR { bits = hn::Or(bits, hn::Sub(some, some)); };
+  const int64_t whole = values.column_stride == 1 ? round_down(columns, lanes<T>) : 0;
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < whole; j += lanes<T>) take(load(values.at(i, j).data));
+    for (int64_t j = whole; j < columns; ++j) take(splat(*values.at(i, j).data));
+  }
+  return hn::AllTrue(Tag<T>(), hn::Eq(bits, splat(T{0})));
+}
+
 }  // namespace anydnn::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

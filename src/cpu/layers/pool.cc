@@ -216,7 +216,7 @@ Offer offer_pool(const Request& request, const Machine& machine) {
     const PoolKernel<T> kernel = pool_kernel<T>(machine.simd);
     const double computing =
         flops(request.problem) / static_cast<double>(kernel.lanes) / Machine::cycles_per_second;
-    const auto run = [shape, kernel, block_bytes = machine.scratch_bytes / 4](const Call& call) {
+    const auto run = [shape, kernel, block_bytes = machine.working_bytes() / 4](const Call& call) {
       Pooling<T>(shape, kernel, call).run(block_bytes);
     };
     return Offer{

@@ -31,8 +31,6 @@ class Arena {
     return piece;
   }
 
-  int64_t bytes_left() const { return left_; }
-
  private:
   [[noreturn]] void overrun(int64_t bytes) const;
 

@@ -17,12 +17,9 @@ int64_t plausible(size_t reported, int64_t usual, int64_t least, int64_t most) {
 
 Machine detect_machine(Simd simd) {
   const os::CacheSizes caches = os::cache_sizes();
-  Machine machine{.simd = simd,
-                  .l1_bytes = plausible(caches.l1, 32 * KiB, 16 * KiB, 128 * KiB),
-                  .l2_bytes = plausible(caches.l2, 512 * KiB, 256 * KiB, max_scratch_bytes),
-                  .l3_bytes = plausible(caches.l3, 8 * MiB, 4 * MiB, 256 * MiB)};
-  machine.scratch_bytes = std::max(machine.l2_bytes, 1 * MiB);
-  return machine;
+  return {.simd = simd,
+          .l2_bytes = plausible(caches.l2, 512 * KiB, 256 * KiB, max_scratch_bytes),
+          .l3_bytes = plausible(caches.l3, 8 * MiB, 4 * MiB, 256 * MiB)};
 }
 
 }  // namespace anydnn::cpu

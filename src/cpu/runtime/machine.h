@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "cpu/simd/target.h"
@@ -12,10 +13,11 @@ inline constexpr int64_t max_scratch_bytes = int64_t{2} << 20;
 // What algorithms size their blocks by and estimate their time from.
 struct Machine {
   Simd simd = Simd::portable;
-  int64_t l1_bytes = 0;
   int64_t l2_bytes = 0;
   int64_t l3_bytes = 0;
-  int64_t scratch_bytes = 0;  // that each task has to itself
+
+  // How much of its scratch a task should plan to keep busy.
+  int64_t working_bytes() const { return std::clamp<int64_t>(l2_bytes, 1 << 20, 5 << 18); }
 
   // Cost models count cycles of a nominal core, which issues two vector multiply-adds in each.
   static constexpr double cycles_per_second = 3e9;

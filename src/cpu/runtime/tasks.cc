@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <exception>
-#include <memory>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -33,10 +32,7 @@ void set_float_mode(FloatMode mode) { asm volatile("msr fpcr, %0" : : "r"(mode) 
 
 }  // namespace
 
-std::byte* thread_scratch() {
-  thread_local const std::shared_ptr<void> memory = os::allocate(max_scratch_bytes);
-  return static_cast<std::byte*>(memory.get());
-}
+std::byte* thread_scratch() { return static_cast<std::byte*>(os::thread_memory(max_scratch_bytes)); }
 
 void run_tasks(Executor& executor, int64_t count, TaskRef task) {
   std::atomic_flag failed;

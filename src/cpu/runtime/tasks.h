@@ -9,7 +9,7 @@
 
 namespace anydnn::cpu {
 
-// The calling thread's scratch, max_scratch_bytes of it. Only the pages that kernels touch take up memory.
+// The calling thread's scratch, max_scratch_bytes of it.
 std::byte* thread_scratch();
 
 // Runs the tasks with subnormal numbers flushed to zero, which many CPUs need to keep their speed, and

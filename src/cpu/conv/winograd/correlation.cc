@@ -104,7 +104,7 @@ class Pipeline {
       transforms_->filter(patch.data(), {0, in.size() * width}, to + panel * schedule_.in_channels * width,
                           sizes_.filter.point_stride);
     }
-    return is_moderate(std::ranges::max(largest));
+    return filter_is_safe(std::ranges::max(largest));
   }
 
   bool stage_filter(const Correlation<T>& c, T* to, Executor& executor) const {
@@ -222,11 +222,11 @@ class Pipeline {
     if (owns_input && has_all_input) transform_own_input(all_in(), true);
     for (int64_t k = outs.begin; k < outs.end; k += schedule_.out_channels) {
       const Range out = outs.piece(k, schedule_.out_channels);
-      bool filter_is_safe = true;
+      bool trusts_filter = true;
       for (int64_t b = 0; b * schedule_.in_channels < geometry_.in_channels; ++b) {
         const Range in = all_in().piece(b * schedule_.in_channels, schedule_.in_channels);
         if (!has_all_input) transform_own_input(in, k == outs.begin);
-        if (owns_filter) filter_is_safe &= transform_filter(c, in, out, room, own_filter);
+        if (owns_filter) trusts_filter &= transform_filter(c, in, out, room, own_filter);
         const T* const filter = owns_filter
                                     ? own_filter
                                     : staged.filter + k / schedule_.out_channels * sizes_.filter_block +
@@ -244,7 +244,7 @@ class Pipeline {
                            sizes_.input, sizes_.filter, sizes_.products, lookahead);
       }
       const int64_t direct_tiles =
-          finish(c, tiles, out, products, filter_is_safe ? is_safe : nullptr, scratch);
+          finish(c, tiles, out, products, trusts_filter ? is_safe : nullptr, scratch);
       if (k == 0 && direct_tiles > 0) counts.direct += direct_tiles;
     }
   }

@@ -66,6 +66,11 @@ class TileSum {
     Executor& executor;
     T* partials;  // null if dw itself is the only one
     GradientGuard<T> guard;
+
+    void report(const GradientGuard<T>& seen) {
+      const auto lock = lock_process();
+      guard.merge(seen);
+    }
   };
 
   // Tiles that follow each other in the rows of consecutive blocks of V and Z.
@@ -82,13 +87,14 @@ class TileSum {
   // Both of these overwrite every partial gradient, even one that gets no tiles.
   void sum_fused(Range tiles, Progress& progress) const {
     parallel_for(progress.executor, schedule_.partials, [&](int64_t partial, Arena scratch) {
+      GradientGuard<T> guard;
       T* const own = scratch.take<T>(sizes_.tile_block);
       const Range share = tiles.part(partial, schedule_.partials);
       const int64_t steps = std::max<int64_t>(1, ceil_div(share.size(), schedule_.tiles));
       for (int64_t step = 0; step < steps; ++step) {
         const Range some = share.part(step, steps);
         for (int64_t row = 0; row < some.size(); row += tiles_per_transform)
-          transform(some, row, own, progress, scratch);
+          transform(some, row, own, progress.gradient, guard, scratch);
         Lookahead lookahead;
         const Range next = tiles.piece(some.end, some.size());
         lookahead.add(tiling_, next, progress.gradient.x, Covering::input, geometry_.in_channels);
@@ -98,6 +104,7 @@ class TileSum {
           add_block({own, some.size()}, block, partial, step == 0, progress, lookahead, scratch);
         }
       }
+      progress.report(guard);
     });
   }
 
@@ -105,12 +112,14 @@ class TileSum {
     const int64_t parts = ceil_div(schedule_.tiles, tiles_per_transform);
     for (int64_t first = tiles.begin; first < tiles.end; first += schedule_.staged_blocks * schedule_.tiles) {
       const Range round = tiles.piece(first, schedule_.staged_blocks * schedule_.tiles);
-      parallel_for(progress.executor, ceil_div(round.size(), schedule_.tiles) * parts,
-                   [&](int64_t task, Arena scratch) {
-                     transform(round.piece(first + task / parts * schedule_.tiles, schedule_.tiles),
-                               task % parts * tiles_per_transform, staged + task / parts * sizes_.tile_block,
-                               progress, scratch);
-                   });
+      const int64_t tasks = ceil_div(round.size(), schedule_.tiles) * parts;
+      parallel_for(progress.executor, tasks, [&](int64_t task, Arena scratch) {
+        GradientGuard<T> guard;
+        transform(round.piece(first + task / parts * schedule_.tiles, schedule_.tiles),
+                  task % parts * tiles_per_transform, staged + task / parts * sizes_.tile_block,
+                  progress.gradient, guard, scratch);
+        progress.report(guard);
+      });
       parallel_for(progress.executor, schedule_.partials * blocks(), [&](int64_t task, Arena scratch) {
         const int64_t partial = task / blocks();
         const Range share = Range{0, round.size()}.part(partial, schedule_.partials, schedule_.tiles);
@@ -121,9 +130,10 @@ class TileSum {
     }
   }
 
-  // Steps 1 and 2 for a few rows of a block. They are always the same few, since the guard's shortcut depends
-  // on which tiles it sees together.
-  void transform(Range block, int64_t row, T* to, Progress& progress, Arena scratch) const {
+  // Steps 1 and 2 for a few rows of a block. The guard's shortcut depends on which tiles it sees together, so
+  // those must not follow from the threads.
+  void transform(Range block, int64_t row, T* to, const FilterGradient<T>& gradient, GradientGuard<T>& guard,
+                 Arena scratch) const {
     const Range tiles = block.piece(block.begin + row, tiles_per_transform);
     if (tiles.empty()) return;
     const auto measured = [&](const View<const T>& image, Covering covering, int64_t channels,
@@ -137,15 +147,12 @@ class TileSum {
                       points + row * layout.width, magnitudes);
       return magnitudes;
     };
-    const T* const x = measured(progress.gradient.x, Covering::input, geometry_.in_channels, sizes_.x, to);
-    const T* const dy = measured(progress.gradient.dy, Covering::output, geometry_.out_channels, sizes_.dy,
-                                 to + sizes_.dy_offset);
+    const T* const x = measured(gradient.x, Covering::input, geometry_.in_channels, sizes_.x, to);
+    const T* const dy =
+        measured(gradient.dy, Covering::output, geometry_.out_channels, sizes_.dy, to + sizes_.dy_offset);
 
-    GradientGuard<T> guard;
     for (int64_t i = 0; i < tiles.size(); ++i)
       guard.add_tile(tiling_, x + i * tiling_.points(), dy + i * tiling_.size * tiling_.size);
-    const auto lock = lock_process();
-    progress.guard.merge(guard);
   }
 
   // Steps 3 and 4 for one block of channels.

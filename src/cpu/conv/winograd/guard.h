@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <limits>
 
 #include "cpu/conv/winograd/tiles.h"
 
@@ -16,14 +15,26 @@ namespace anydnn::cpu::winograd {
 
 // How far a patch's largest value may exceed that of any window in it.
 inline constexpr int max_contrast = 1 << 10;
+// Likewise for the filter gradient. It can be stricter, since it compares the extremes of a whole call.
+inline constexpr int max_gradient_contrast = 1 << 5;
 
-// Within this range the transforms neither overflow nor flush to zero what a direct sum would keep.
-template <class T>
+// Whether a largest magnitude is 0, or from 2^-`small` to 2^40; in f64 the exponents are ten times those.
+// If two factors' `small` add up to 90, the transforms neither overflow nor flush what a direct sum would
+// keep.
+template <int small, class T>
 bool is_moderate(T largest) {
-  constexpr bool single = std::is_same_v<T, float>;
-  constexpr auto least = static_cast<T>(single ? 0x1p-80 : 0x1p-800),
-                 most = static_cast<T>(single ? 0x1p40 : 0x1p400);
+  constexpr auto power_of_two = [](int exponent) {
+    T power = 1;
+    for (int i = 0; i < exponent * (sizeof(T) == sizeof(float) ? 1 : 10); ++i) power *= 2;
+    return power;
+  };
+  constexpr T least = 1 / power_of_two(small), most = power_of_two(40);
   return largest == 0 || (largest >= least && largest <= most);
+}
+
+template <class T>
+bool filter_is_safe(T largest) {
+  return is_moderate<30>(largest);
 }
 
 template <class T>
@@ -41,7 +52,7 @@ T largest_of(const T* magnitudes, int64_t count) {
 template <class T>
 bool tile_is_safe(const Tiling& tiling, int64_t tile, const T* magnitudes) {
   const T largest = largest_of(magnitudes, tiling.points());
-  if (!is_moderate(largest)) return false;
+  if (!is_moderate<60>(largest)) return false;
 
   // One bit per pixel that is large enough, smeared into one per window that holds such a pixel.
   const T enough = largest / max_contrast;
@@ -67,12 +78,10 @@ class GradientGuard {
   void add_tile(const Tiling& tiling, const T* x, const T* dy) {
     const int64_t size = tiling.size, side = tiling.side();
     const T largest_x = largest_of(x, side * side), largest_dy = largest_of(dy, size * size);
-    if (!is_moderate(largest_x) || !is_moderate(largest_dy)) {
-      mixed_ = std::numeric_limits<T>::infinity();
-      return;
-    }
+    largest_x_ = std::max(largest_x_, largest_x);
+    largest_dy_ = std::max(largest_dy_, largest_dy);
     mixed_ = std::max(mixed_, largest_x * largest_dy);
-    if (is_safe()) return;  // as it soon is on ordinary data; looking further could only confirm it
+    if (has_low_contrast()) return;  // as ordinary data soon have; looking further could only confirm it
     for (int64_t tap = 0; tap < taps * taps; ++tap) {
       const T* const under = x + tap / taps * side + tap % taps;
       T& own = own_[static_cast<size_t>(tap)];
@@ -83,14 +92,20 @@ class GradientGuard {
   }
 
   void merge(const GradientGuard& other) {
+    largest_x_ = std::max(largest_x_, other.largest_x_);
+    largest_dy_ = std::max(largest_dy_, other.largest_dy_);
     mixed_ = std::max(mixed_, other.mixed_);
     for (size_t tap = 0; tap < own_.size(); ++tap) own_[tap] = std::max(own_[tap], other.own_[tap]);
   }
 
-  bool is_safe() const { return mixed_ <= max_contrast * std::ranges::min(own_); }
+  bool is_safe() const {
+    return is_moderate<45>(largest_x_) && is_moderate<45>(largest_dy_) && has_low_contrast();
+  }
 
  private:
-  T mixed_ = 0;
+  bool has_low_contrast() const { return mixed_ <= max_gradient_contrast * std::ranges::min(own_); }
+
+  T largest_x_ = 0, largest_dy_ = 0, mixed_ = 0;
   std::array<T, taps * taps> own_{};
 };
 

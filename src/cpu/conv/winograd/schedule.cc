@@ -39,8 +39,10 @@ class Model {
         out_vectors_(real(ceil_div(out_, gemm_.lanes) * job.tiling.points())) {}
 
   Schedule best() const {
-    Schedule best{.cycles = impossible};
-    for (int64_t width = std::max(line, gemm_.panel_width); width <= widest; width *= 2) {
+    const int64_t narrowest = std::max(line, gemm_.panel_width);
+    Schedule best = sized(narrowest, false, false);  // this one always fits
+    best.cycles = impossible;
+    for (int64_t width = narrowest; width <= widest; width *= 2) {
       for (const bool stages_filter : {true, false}) {
         for (const bool stages_input : {true, false}) {
           Schedule s = sized(width, stages_filter, stages_input);
@@ -72,15 +74,15 @@ class Model {
   bool is_cached(int64_t bytes) const { return bytes <= machine_.l3_bytes / 2; }
 
   Schedule sized(int64_t width, bool stages_filter, bool stages_input) const {
-    const int64_t scratch = std::min(machine_.scratch_bytes, most_scratch);
+    const int64_t scratch = machine_.working_bytes();
     Schedule s{.out_channels = even_block(out_, width, gemm_.panel_width), .stages_filter = stages_filter};
     const int64_t fused_room = stages_input ? scratch / 2 : scratch / 4;
     s.in_channels = even_block(
         in_,
         stages_filter ? longest_sum : std::min(longest_sum, fused_room / (point_bytes_ * s.out_channels)),
         line);
-    const int64_t room =
-        stages_filter ? machine_.l2_bytes : scratch - point_bytes_ * s.in_channels * s.out_channels;
+    const int64_t room = stages_filter ? std::min(machine_.l2_bytes, scratch)
+                                       : scratch - point_bytes_ * s.in_channels * s.out_channels;
     const int64_t tile_bytes = point_bytes_ * round_up(in_, s.in_channels),
                   product_bytes = point_bytes_ * s.out_channels;
 
@@ -99,6 +101,8 @@ class Model {
       s.tiles = even_block(tiles_, std::min(most_tiles, room / own_bytes), tile_rows);
     }
     s.tiles = std::min(s.tiles, tiles_);
+    while (s.tiles > tile_rows && Sizes<T>(job_, s).scratch_bytes > most_scratch)
+      s.tiles = round_up(s.tiles, tile_rows) - tile_rows;
     return s;
   }
 

@@ -1,0 +1,141 @@
+// Convolution is blocked by the machine's caches and vectors, so it is tested here on machines unlike this
+// one.
+
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <cmath>
+#include <random>
+#include <set>
+#include <vector>
+
+#include "cpu/conv/algorithms.h"
+#include "cpu/runtime/thread_pool.h"
+
+namespace anydnn::cpu {
+namespace {
+
+constexpr int64_t KiB = 1024, MiB = 1024 * KiB;
+constexpr Pass all_passes[] = {Pass::inference, Pass::forward, Pass::backward_data, Pass::backward_filter};
+
+std::vector<Machine> machines(Simd simd) {
+  return {{simd, 256 * KiB, 4 * MiB}, {simd, 1 * MiB, 32 * MiB}, {simd, 2 * MiB, 256 * MiB}};
+}
+
+Offer winograd_offer(const Request& request, const Machine& machine, int tile) {
+  return request.problem.pass == Pass::backward_filter ? offer_winograd_filter(request, machine, tile)
+                                                       : offer_winograd(request, machine, tile);
+}
+
+// Runs an offer on seeded inputs. A kernel that outgrows its scratch or workspace throws.
+std::vector<float> result_of(const Offer& offer, const Problem& problem) {
+  std::minstd_rand random(1);
+  std::vector<std::vector<float>> values;
+  const auto executor = pool_executor(2);
+  TileCounts tiles;
+  const auto aligned = [](std::vector<std::byte>& bytes) {
+    return bytes.data() + (-reinterpret_cast<uintptr_t>(bytes.data()) % workspace_alignment);
+  };
+  std::vector<std::byte> workspace(offer.workspace_bytes + workspace_alignment),
+      prepared(offer.prepared_bytes + workspace_alignment);
+  Call call{.workspace = aligned(workspace),
+            .prepared = aligned(prepared),
+            .executor = executor.get(),
+            .tiles = &tiles};
+  for (const Operand& operand : operands(problem)) {
+    std::vector<float>& data = values.emplace_back(static_cast<size_t>(operand.dims.elements()));
+    for (float& value : data) value = static_cast<float>(random() % 2001) / 1000 - 1;
+    call.tensors[values.size() - 1] = Tensor(data.data(), operand.dims, operand.layout);
+  }
+  if (offer.prepare) offer.prepare(call);
+  offer.run(call);
+  EXPECT_EQ(tiles.direct, 0);
+  return values.back();
+}
+
+double relative_distance(const std::vector<float>& actual, const std::vector<float>& expected) {
+  double off = 0, size = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    off += std::pow(actual[i] - expected[i], 2);
+    size += std::pow(expected[i], 2);
+  }
+  return std::sqrt(off / size);
+}
+
+TEST(Schedules, ThereIsAlwaysOneWithinTheLimit) {
+  std::vector<Simd> targets = usable_simd();
+  if ((HWY_TARGETS & HWY_AVX3) != 0) targets.push_back(Simd::avx512);  // planning runs none of its code
+  std::minstd_rand random(1);
+  const auto size = [&](int doublings) {
+    return static_cast<int64_t>(6 + random() % (4U << random() % doublings));
+  };
+  for (int round = 0; round < 300; ++round) {
+    const int64_t channels = size(10);
+    const Problem problem{Conv{.x = {size(3), channels, size(7), size(7)},
+                               .w = {size(10), channels, 3, 3},
+                               .stride = {1, 1},
+                               .padding = {1, 1},
+                               .dilation = {1, 1},
+                               .dtype = round % 2 == 0 ? DataType::f32 : DataType::f64},
+                          all_passes[round % 3]};
+    for (const Simd simd : targets) {
+      for (const Machine& machine : machines(simd)) {
+        for (const size_t limit : {size_t{0}, size_t{1} << 20, no_workspace_limit}) {
+          const Offer offer = offer_winograd({problem, limit}, machine, 2 + round % 5);
+          ASSERT_TRUE(offer.declined.empty() && std::isfinite(offer.seconds) &&
+                      offer.workspace_bytes <= std::min<size_t>(limit, 64 * MiB))
+              << to_string(problem) << " on " << to_string(simd) << " with an L2 of " << machine.l2_bytes;
+        }
+      }
+    }
+  }
+}
+
+// Returns the kinds of schedule that it met.
+std::set<std::string> expect_agreement_with_implicit_gemm(Simd simd) {
+  std::set<std::string> seen;
+  for (const char* text :
+       {"conv x=4x24x50x50 w=40x24x3x3 pad=1 layout=nhwc", "conv x=2x520x14x14 w=200x520x3x3",
+        "conv x=6x320x40x40 w=200x320x3x3 layout=nhwc"}) {
+    for (const Pass pass : all_passes) {
+      Problem problem = parse_problem(text);
+      problem.pass = pass;
+
+      const std::vector<float> expected =
+          result_of(offer_implicit_gemm({problem}, machines(simd).front()), problem);
+      for (const Machine& machine : machines(simd)) {
+        for (const auto& [tile, limit] :
+             {std::pair{6, size_t{0}}, {3, no_workspace_limit}, {6, no_workspace_limit}}) {
+          const Offer offer = winograd_offer({problem, limit}, machine, tile);
+          if (offer.workspace_bytes > limit) continue;
+          EXPECT_LT(relative_distance(result_of(offer, problem), expected), 1e-5)
+              << to_string(problem) << "\n"
+              << offer.detail;
+          seen.insert(offer.detail.substr(offer.detail.find("; ") + 2));
+        }
+      }
+    }
+  }
+  return seen;
+}
+
+TEST(Schedules, EachKindAgreesWithImplicitGemm) {
+  const std::set<std::string> all_kinds{"fused input, fused filter",
+                                        "fused input, prepared filter",
+                                        "fused input, staged filter",
+                                        "staged input, fused filter",
+                                        "staged input, prepared filter",
+                                        "staged input, staged filter",
+                                        "fused tiles",
+                                        "staged tiles"};
+  for (const Simd simd : usable_simd()) {
+    if (simd == Simd::avx2) {  // the problems are chosen for its vectors
+      EXPECT_EQ(expect_agreement_with_implicit_gemm(simd), all_kinds);
+    } else if (simd == usable_simd().front()) {
+      expect_agreement_with_implicit_gemm(simd);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace anydnn::cpu
