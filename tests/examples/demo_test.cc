@@ -106,6 +106,9 @@ TEST_F(Files, MustMakeUpADataset) {
 }
 
 TEST_F(Files, TrainTheDemoWhichCountsEveryTestImage) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "training takes minutes under the sanitizer, and the next test runs the same layers";
+#endif
   write_part("train", 650);
   write_part("t10k", 70);  // a batch and a bit
   EXPECT_TRUE(

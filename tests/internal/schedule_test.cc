@@ -7,6 +7,7 @@
 #include <cmath>
 #include <random>
 #include <set>
+#include <tuple>
 #include <vector>
 
 #include "cpu/conv/algorithms.h"
@@ -94,6 +95,7 @@ TEST(Schedules, ThereIsAlwaysOneWithinTheLimit) {
 // Returns the kinds of schedule that it met.
 std::set<std::string> expect_agreement_with_implicit_gemm(Simd simd) {
   std::set<std::string> seen;
+  std::set<std::tuple<std::string, Pass, int64_t>> tried;
   for (const char* text :
        {"conv x=4x24x50x50 w=40x24x3x3 pad=1 layout=nhwc", "conv x=2x520x14x14 w=200x520x3x3",
         "conv x=6x320x40x40 w=200x320x3x3 layout=nhwc"}) {
@@ -101,17 +103,18 @@ std::set<std::string> expect_agreement_with_implicit_gemm(Simd simd) {
       Problem problem = parse_problem(text);
       problem.pass = pass;
 
-      const std::vector<float> expected =
-          result_of(offer_implicit_gemm({problem}, machines(simd).front()), problem);
+      std::vector<float> expected;
       for (const Machine& machine : machines(simd)) {
         for (const auto& [tile, limit] :
              {std::pair{6, size_t{0}}, {3, no_workspace_limit}, {6, no_workspace_limit}}) {
           const Offer offer = winograd_offer({problem, limit}, machine, tile);
-          if (offer.workspace_bytes > limit) continue;
+          const std::string kind = offer.detail.substr(offer.detail.find("; ") + 2);
+          if (offer.workspace_bytes > limit || !tried.emplace(kind, pass, machine.l2_bytes).second) continue;
+          if (expected.empty()) expected = result_of(offer_implicit_gemm({problem}, machine), problem);
           EXPECT_LT(relative_distance(result_of(offer, problem), expected), 1e-5)
               << to_string(problem) << "\n"
               << offer.detail;
-          seen.insert(offer.detail.substr(offer.detail.find("; ") + 2));
+          seen.insert(kind);
         }
       }
     }

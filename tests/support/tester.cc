@@ -109,6 +109,9 @@ std::vector<Variant> Tester::variants() const {
       const bool wanted = trial_.options.algorithm.empty() || candidate.name == usual.algorithm();
       if (wanted && candidate.declined.empty()) all.push_back({simd, candidate.name});
     }
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    break;  // the best target stands for all, since the portable one is slow enough without a sanitizer
+#endif
   }
   return all;
 }
