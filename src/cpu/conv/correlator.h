@@ -29,9 +29,11 @@ class Correlator {
   // Computes some output channels, from a multiple of the panel width, of some pixels on this thread.
   void compute(const Correlation<T>& c, std::span<const Run> runs, Range columns, Arena scratch) const;
 
-  // Computes correlation(0) to correlation(count - 1) in parallel. None is much larger than `typical`.
-  void run(int64_t count, const Geometry& typical, const auto& correlation, Executor& executor) const {
-    const Split split = split_for(count, typical, executor);
+  // Computes correlation(0) to correlation(count - 1) in parallel. `busy` of them are about like
+  // `typical`, and the rest have nothing to sum.
+  void run(int64_t count, int64_t busy, const Geometry& typical, const auto& correlation,
+           Executor& executor) const {
+    const Split split = split_for(busy, typical, executor);
     parallel_for(executor, count * split.parts(), [&](int64_t task, Arena scratch) {
       compute_part(correlation(task / split.parts()), split, task % split.parts(), scratch);
     });

@@ -27,7 +27,7 @@ Offer offer_forward(const Conv& conv, bool prepared, const Machine& machine) {
       if (prepared) c.packed_filter = reinterpret_cast<const T*>(call.prepared) + group * group_size;
       return c;
     };
-    correlator.run(groups, geometry, correlation, *call.executor);
+    correlator.run(groups, groups, geometry, correlation, *call.executor);
   };
   if (!prepared) return offer;
 
@@ -52,9 +52,11 @@ struct Pieces {
     for (size_t a = 0; a < 3; ++a) {
       Axis& axis = typical.axes[a];
       axis.taps = ceil_div(forward.axes[a].taps, forward.axes[a].stride);  // the first phase may have none
+      busy *= std::clamp<int64_t>(phase_count(forward.axes[a]), 1, forward.axes[a].taps);
       if (!clips || axis.output < 2 * axis.input) continue;
       positions[a] = std::exchange(axis.output, 1);
       count *= positions[a];
+      busy *= positions[a];
       axis.taps = ceil_div(axis.taps * axis.input, positions[a]);
     }
   }
@@ -71,7 +73,8 @@ struct Pieces {
   }
 
   Geometry typical;
-  int64_t count;  // for one group
+  int64_t count;     // for one group
+  int64_t busy = 1;  // those that have taps
   Point positions{1, 1, 1};
 };
 
@@ -80,18 +83,19 @@ Offer offer_backward_data(const Conv& conv, Math math, const Machine& machine) {
   const Correlator<T> correlator(machine);
   const Geometry forward = geometry_of(conv);
   const auto cycles = [&](const Pieces& pieces) {
-    return static_cast<double>(pieces.count) * correlator.cycles(pieces.typical, true);
+    return static_cast<double>(pieces.busy) * correlator.cycles(pieces.typical, true);
   };
 
   Geometry judged = forward;
   if (math == Math::strict) judged.batch = 8;  // clipping changes the bits, which must not follow the batch
   const Pieces pieces(forward, cycles({judged, true}) < cycles({judged, false}));
-  const int64_t count = conv.groups * pieces.count;
+  const int64_t groups = conv.groups;
   return {.detail = pieces.count > 1 ? fmt::format("{} correlations", pieces.count) : "",
-          .seconds = static_cast<double>(conv.groups) * cycles(pieces) / Machine::cycles_per_second,
+          .seconds = static_cast<double>(groups) * cycles(pieces) / Machine::cycles_per_second,
           .run = [=](const Call& call) {
             const auto correlation = [&](int64_t i) { return pieces.correlation<T>(forward, call, i); };
-            correlator.run(count, pieces.typical, correlation, *call.executor);
+            correlator.run(groups * pieces.count, groups * pieces.busy, pieces.typical, correlation,
+                           *call.executor);
           }};
 }
 

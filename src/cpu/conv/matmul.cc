@@ -30,7 +30,7 @@ Offer offer_gemm(const Request& request, const Machine& machine) {
                              .beta = static_cast<T>(call.scalars.beta)};
       std::swap(product.filter.outer_stride, product.filter.channel_stride);
       correlator.run(
-          1, geometry, [&](int64_t) { return product; }, *call.executor);
+          1, 1, geometry, [&](int64_t) { return product; }, *call.executor);
     };
     return Offer{.seconds = correlator.cycles(geometry, true) / Machine::cycles_per_second, .run = run};
   });

@@ -63,7 +63,7 @@ class Pipeline {
     if (!is_safe) {
       call.tiles->direct += tiling_.count;
       direct_.run(
-          1, geometry_, [&](int64_t) { return c; }, *call.executor);
+          1, 1, geometry_, [&](int64_t) { return c; }, *call.executor);
     } else if (schedule_.staged_blocks > 0) {
       run_staged(c, staged_filter, workspace, call);
     } else {
