@@ -30,6 +30,7 @@ class ScriptedWorker:
     routes: dict[str, float]  # seconds for a call
     error: float | None = 1e-7
     turns: list[int] = field(default_factory=list)
+    wrong_route: int | None = None
 
     def send(self, **request: Any) -> None:
         pass
@@ -39,7 +40,7 @@ class ScriptedWorker:
 
     def ask(self, do: str, route: int, **_: Any) -> dict[str, Any]:
         if do == "check":
-            return {"error": self.error, "bound": 1e-5}
+            return {"error": 0.5 if route == self.wrong_route else self.error, "bound": 1e-5}
         self.turns.append(route)
         return {"samples": [99, list(self.routes.values())[route]]}  # the first call is cold
 
@@ -54,6 +55,13 @@ def test_a_peer_is_timed_on_its_fastest_route() -> None:
     assert found.entries["onednn"] == Entry("fast", 2, [2, 2, 2], 1e-7)
     assert found.declined == {"pytorch": "not mine"}
     assert peer.turns.count(0) == 1
+
+
+def test_a_wrong_route_of_a_peer_gives_way_to_its_best_right_one() -> None:
+    peer = ScriptedWorker("onednn", {"slow": 9, "wrong": 2, "right": 5}, wrong_route=1)
+    found = race([ScriptedWorker("anydnn", {"ours": 1}), peer], LAYER, METHOD)
+    assert found.entries["onednn"] == Entry("right", 5, [5, 5, 5], 1e-7)
+    assert found.disqualified == ["onednn (wrong) has an error of 5.0e-01, above 1e-03"]
 
 
 @pytest.mark.parametrize("error", [2e-5, None])

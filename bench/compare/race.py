@@ -10,15 +10,19 @@ from dataclasses import dataclass, field
 from .contestants import OURS
 from .problems import Problem
 from .results import Case, Entry
-from .system import BenchError
+from .system import BenchError, say
 from .worker import Worker
 
-# A peer makes no promise of accuracy. This catches a peer that we have set up to compute something else.
+# A peer makes no promise of accuracy. This catches a route that computes something else.
 PEER_ERROR_BOUND = 1e-3
 # A route leaves the race once its best turn is this much slower than the best of the same contestant. The
 # margin narrows as turns add up, and the warm-up allows for what only a first call does.
 WARM_UP_MARGIN, FIRST_CALL_SECONDS = 1.3, 0.02
 MARGINS = (1.1, 1.02)
+
+
+class WrongResultError(BenchError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Lane:
         error = math.inf if verdict["error"] is None else float(verdict["error"])  # JSON has no infinity
         bound = verdict["bound"] if self.worker.name == OURS else PEER_ERROR_BOUND
         if error > bound:
-            raise BenchError(
+            raise WrongResultError(
                 f"{self.worker.name} ({self.route}) has an error of {error:.1e}, above {bound:.0e}"
             )
         return error
@@ -83,25 +87,38 @@ def still_in(lanes: Sequence[Lane], margin: float, allowance: float = 0) -> list
     return [lane for lane in lanes if lane.best <= margin * leading(lane.worker) + allowance]
 
 
+def finalists(lanes: Sequence[Lane], method: Method) -> list[Lane]:
+    """Each contestant's fastest route."""
+    for lane in lanes:
+        lane.best, lane.rounds = math.inf, []
+        lane.take_turn(method.turn_seconds)
+    left = still_in(lanes, WARM_UP_MARGIN, FIRST_CALL_SECONDS)
+    for number in range(method.rounds):
+        for lane in left:
+            lane.rounds.append(lane.take_turn(method.turn_seconds))
+        # Reversing the order evens out whatever one contestant leaves behind for the next.
+        left = still_in(left, MARGINS[min(number, len(MARGINS) - 1)])[::-1]
+    slowest_first = sorted(left, key=lambda lane: statistics.median(lane.rounds), reverse=True)
+    return list({lane.worker.name: lane for lane in slowest_first}.values())
+
+
 def race(workers: Sequence[Worker], problem: Problem, method: Method) -> Case:
     case = Case(problem.text, problem.flops)
     lanes = load(workers, problem, method, case)
     our_error = next(lane for lane in lanes if lane.worker.name == OURS).check()
 
-    for lane in lanes:
-        lane.take_turn(method.turn_seconds)
-    lanes = still_in(lanes, WARM_UP_MARGIN, FIRST_CALL_SECONDS)
-    for number in range(method.rounds):
-        for lane in lanes:
-            lane.rounds.append(lane.take_turn(method.turn_seconds))
-        # Reversing the order evens out whatever one contestant leaves behind for the next.
-        lanes = still_in(lanes, MARGINS[min(number, len(MARGINS) - 1)])[::-1]
-
-    for worker in workers:
-        if own := [lane for lane in lanes if lane.worker is worker]:
-            fastest = min(own, key=lambda lane: statistics.median(lane.rounds))
-            error = our_error if worker.name == OURS else fastest.check()
-            case.entries[worker.name] = Entry(
-                fastest.route, statistics.median(fastest.rounds), fastest.rounds, error
+    # A peer's wrong route may have knocked out its right ones, so the race is run again without it.
+    while not case.entries:
+        for lane in finalists(lanes, method):
+            try:
+                error = our_error if lane.worker.name == OURS else lane.check()
+            except WrongResultError as wrong:
+                say(f"{problem.text}: {wrong}; that route does not count")
+                case.disqualified.append(str(wrong))
+                case.entries.clear()
+                lanes = [other for other in lanes if other is not lane]
+                break
+            case.entries[lane.worker.name] = Entry(
+                lane.route, statistics.median(lane.rounds), lane.rounds, error
             )
     return case

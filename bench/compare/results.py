@@ -24,6 +24,7 @@ class Case:
     flops: float
     entries: dict[str, Entry] = field(default_factory=dict)
     declined: dict[str, str] = field(default_factory=dict)
+    disqualified: list[str] = field(default_factory=list)  # peers' routes that gave a wrong result
 
 
 @dataclass
