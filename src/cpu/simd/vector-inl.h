@@ -68,18 +68,33 @@ HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
 #endif
 }
 
+#if HWY_TARGET != HWY_AVX3 && HWY_TARGET != HWY_SCALAR
+// Fewer lanes than the vector has, as a half, a quarter and so on. Masked stores are slow on AMD's AVX2.
+template <class D, class T>
+HWY_INLINE void store_in_halves(D /*d*/, hn::Vec<D> values, T* to, int64_t count) {
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    const hn::Half<D> half;
+    constexpr int64_t width = hn::MaxLanes(hn::Half<D>());
+    auto rest = hn::LowerHalf(half, values);
+    if ((count & width) != 0) {
+      hn::StoreU(rest, half, to);
+      rest = hn::UpperHalf(half, values);
+      to += width;
+    }
+    store_in_halves(half, rest, to, count);
+  }
+}
+#endif
+
 template <class T>
 HWY_INLINE void store_first(Vector<T> values, T* to, int64_t count) {
 #if HWY_TARGET == HWY_AVX3
   hn::BlendedStore(values, hn::FirstN(Tag<T>(), static_cast<size_t>(count)), Tag<T>(), to);
 #else
   if (count == lanes<T>) return store(values, to);
-  HWY_ALIGN T spilled[lanes<T>];
-  store(values, spilled);
-  ANYDNN_UNROLLED
-  for (int64_t i = 0; i + 1 < lanes<T>; ++i) {
-    if (i < count) to[i] = spilled[i];
-  }
+#if HWY_TARGET != HWY_SCALAR
+  store_in_halves(Tag<T>(), values, to, count);
+#endif
 #endif
 }
 
