@@ -82,9 +82,20 @@ TEST(Locality, NonFiniteValuesAndOutliersStayInTheirReceptiveField) {
                                    random.pick({Layout::nchw, Layout::nhwc}));
       Values& image = tester[image_of(pass)];
       at(image, 0, 17, 0, 0) = static_cast<float>(poison);  // a corner, which only some taps see
-      at(image, 1, random.between(0, 16), random.between(0, 12), random.between(0, 10)) =
+      at(image, 1, random.between(0, 16), random.between(1, 11), random.between(1, 9)) =
           static_cast<float>(poison);
       EXPECT_TRUE(is_local(tester)) << poison;
+    }
+  }
+}
+
+TEST(Locality, AnOutlierThatEveryTapSeesDoesNotHideOneOnTheRim) {
+  for (const std::string_view image : {"x", "dy"}) {
+    for (const auto& [row, column] : {std::pair{0, 0}, {12, 4}, {5, 12}, {12, 12}}) {
+      Tester tester = without_bias("conv x=2x4x13x13 w=4x4x3x3 pad=1", Pass::backward_filter);
+      at(tester[image], 0, 3, row, column) = 0x1p30;
+      at(tester[image], 1, 0, 6, 6) = 0x1p30;
+      EXPECT_TRUE(is_local(tester)) << image << " at " << row << ", " << column;
     }
   }
 }

@@ -152,7 +152,8 @@ class TileSum {
         measured(gradient.dy, Covering::output, geometry_.out_channels, sizes_.dy, to + sizes_.dy_offset);
 
     for (int64_t i = 0; i < tiles.size(); ++i)
-      guard.add_tile(tiling_, x + i * tiling_.points(), dy + i * tiling_.size * tiling_.size);
+      guard.add_tile(tiling_, tiles.begin + i, x + i * tiling_.points(),
+                     dy + i * tiling_.size * tiling_.size);
   }
 
   // Steps 3 and 4 for one block of channels.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <limits>
 
 #include "cpu/conv/winograd/tiles.h"
 
@@ -75,12 +76,25 @@ bool tile_is_safe(const Tiling& tiling, int64_t tile, const T* magnitudes) {
 template <class T>
 class GradientGuard {
  public:
-  void add_tile(const Tiling& tiling, const T* x, const T* dy) {
+  void add_tile(const Tiling& tiling, int64_t tile, const T* x, const T* dy) {
     const int64_t size = tiling.size, side = tiling.side();
     const T largest_x = largest_of(x, side * side), largest_dy = largest_of(dy, size * size);
     largest_x_ = std::max(largest_x_, largest_x);
     largest_dy_ = std::max(largest_dy_, largest_dy);
     mixed_ = std::max(mixed_, largest_x * largest_dy);
+
+    const Tiling::Place place = tiling.place(tile);
+    const auto x_core = [&](const Axis& axis, Range outputs) {
+      return inside({taps - 1, axis.output}, outputs.begin, side);
+    };
+    const auto dy_core = [&](const Axis& axis, Range outputs) {
+      return inside({axis.padding, axis.input + axis.padding - (taps - 1)}, outputs.begin, size);
+    };
+    check_rim(x, side, x_core(tiling.height, place.rows), x_core(tiling.width, place.columns), largest_x,
+              x_core_);
+    check_rim(dy, size, dy_core(tiling.height, place.rows), dy_core(tiling.width, place.columns), largest_dy,
+              dy_core_);
+
     if (has_low_contrast()) return;  // as ordinary data soon have; looking further could only confirm it
     for (int64_t tap = 0; tap < taps * taps; ++tap) {
       const T* const under = x + tap / taps * side + tap % taps;
@@ -95,17 +109,40 @@ class GradientGuard {
     largest_x_ = std::max(largest_x_, other.largest_x_);
     largest_dy_ = std::max(largest_dy_, other.largest_dy_);
     mixed_ = std::max(mixed_, other.mixed_);
+    has_rim_outlier_ |= other.has_rim_outlier_;
     for (size_t tap = 0; tap < own_.size(); ++tap) own_[tap] = std::max(own_[tap], other.own_[tap]);
   }
 
   bool is_safe() const {
-    return is_moderate<45>(largest_x_) && is_moderate<45>(largest_dy_) && has_low_contrast();
+    return is_moderate<45>(largest_x_) && is_moderate<45>(largest_dy_) && has_low_contrast() &&
+           !has_rim_outlier_;
   }
 
  private:
+  // The part of `range` among the `length` places from `start`, counted from there.
+  static Range inside(Range range, int64_t start, int64_t length) {
+    return {std::max<int64_t>(0, range.begin - start), std::min(length, range.end - start)};
+  }
+
+  // Every tap sees the core of an image, but only some see its rim. An outlier there is judged by the core
+  // pixels beside it, or else by the last ones seen, since one elsewhere in the batch could hide it from the
+  // whole.
+  void check_rim(const T* patch, int64_t side, Range rows, Range columns, T largest, T& core) {
+    if (rows.size() == side && columns.size() == side) {
+      core = largest;
+    } else if (!rows.empty() && !columns.empty()) {
+      core = 0;
+      for (int64_t i = rows.begin; i < rows.end; ++i)
+        core = std::max(core, largest_of(patch + i * side + columns.begin, columns.size()));
+    }
+    has_rim_outlier_ |= largest > max_contrast * core;
+  }
+
   bool has_low_contrast() const { return mixed_ <= max_gradient_contrast * std::ranges::min(own_); }
 
   T largest_x_ = 0, largest_dy_ = 0, mixed_ = 0;
+  T x_core_ = std::numeric_limits<T>::infinity(), dy_core_ = x_core_;
+  bool has_rim_outlier_ = false;
   std::array<T, taps * taps> own_{};
 };
 
