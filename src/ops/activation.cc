@@ -1,5 +1,7 @@
 #include "ops/activation.h"
 
+#include "ops/same_shape.h"
+
 namespace anydnn {
 
 void Rules<Activation>::normalize(Activation& activation) {
@@ -7,18 +9,7 @@ void Rules<Activation>::normalize(Activation& activation) {
 }
 
 std::vector<Operand> Rules<Activation>::operands(const Activation& activation, Pass pass) {
-  const auto input = [&](std::string_view operand) {
-    return Operand{
-        .name = operand, .dims = activation.x, .dtype = activation.dtype, .layout = activation.layout};
-  };
-  const auto output = [&](std::string_view operand, std::string_view may_replace) {
-    Operand result = input(operand);
-    result.access = Access::blend;
-    result.may_replace = may_replace;
-    return result;
-  };
-  if (pass == Pass::forward) return {input("x"), output("y", "x")};
-  return {input("x"), input("dy"), output("dx", "dy")};
+  return same_shape_operands(activation, pass, "x");
 }
 
 double Rules<Activation>::flops(const Activation& activation, Pass /*pass*/) {

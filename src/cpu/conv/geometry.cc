@@ -5,19 +5,24 @@
 #include "ops/conv.h"
 
 namespace anydnn::cpu {
+namespace {
+
+// Which of the `count` indices first, first + step, ... lie from 0 up to `size`.
+Range steps_inside(int64_t first, int64_t step, int64_t count, int64_t size) {
+  const auto first_reaching = [&](int64_t index) {
+    return std::min(count, ceil_div(std::max<int64_t>(0, index - first), step));
+  };
+  return {first_reaching(0), first_reaching(size)};
+}
+
+}  // namespace
 
 Range Axis::outputs_inside(int64_t tap) const {
-  const auto first_reaching = [&](int64_t index) {
-    return std::min(output, ceil_div(std::max<int64_t>(0, index - input_at(0, tap)), stride));
-  };
-  return {first_reaching(0), first_reaching(input)};
+  return steps_inside(input_at(0, tap), stride, output, input);
 }
 
 Range Axis::taps_inside(int64_t position) const {
-  const auto first_reaching = [&](int64_t index) {
-    return std::min(taps, ceil_div(std::max<int64_t>(0, index - input_at(position, 0)), dilation));
-  };
-  return {first_reaching(0), first_reaching(input)};
+  return steps_inside(input_at(position, 0), dilation, taps, input);
 }
 
 Geometry geometry_of(const Conv& conv) {

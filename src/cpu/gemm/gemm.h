@@ -5,8 +5,7 @@
 //
 //   - B must be contiguous along its columns, and is usually packed into panels first.
 //   - A is never packed. Its rows are given as pointers, and a row may come in several segments from
-//   different
-//     places. That is all an implicit convolution is: one segment per filter tap.
+//     different places. That is all an implicit convolution is: one segment per filter tap.
 //   - The rows of C are pointers too, and alpha, beta and a bias are applied on the way out.
 //
 // Every element of C is one running sum, in the order of k. Its bits depend on how the caller cuts the depth,

@@ -85,10 +85,10 @@ class GradientGuard {
 
     const Tiling::Place place = tiling.place(tile);
     const auto x_core = [&](const Axis& axis, Range outputs) {
-      return inside({taps - 1, axis.output}, outputs.begin, side);
+      return Cover::inside(outputs.begin - (taps - 1), side, axis.output - (taps - 1));
     };
     const auto dy_core = [&](const Axis& axis, Range outputs) {
-      return inside({axis.padding, axis.input + axis.padding - (taps - 1)}, outputs.begin, size);
+      return Cover::inside(outputs.begin - axis.padding, size, axis.input - (taps - 1));
     };
     check_rim(x, side, x_core(tiling.height, place.rows), x_core(tiling.width, place.columns), largest_x,
               x_core_);
@@ -119,11 +119,6 @@ class GradientGuard {
   }
 
  private:
-  // The part of `range` among the `length` places from `start`, counted from there.
-  static Range inside(Range range, int64_t start, int64_t length) {
-    return {std::max<int64_t>(0, range.begin - start), std::min(length, range.end - start)};
-  }
-
   // Every tap sees the core of an image, but only some see its rim. An outlier there is judged by the core
   // pixels beside it, or else by the last ones seen, since one elsewhere in the batch could hide it from the
   // whole.
