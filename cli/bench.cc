@@ -13,22 +13,43 @@ namespace {
 
 constexpr int rounds = 3;
 
-void take_turn(const check::Workload& workload, double seconds, std::vector<double>& samples) {
+// The seconds for each of `calls` calls in a row.
+double time_batch(const check::Workload& workload, int calls) {
+  const Stopwatch batch;
+  for (int call = 0; call < calls; ++call) workload.run();
+  workload.context().synchronize();
+  return batch.seconds() / calls;
+}
+
+// Waiting for a GPU takes longer than a small call, so there one wait is spread over a batch of them.
+int batch_size(const check::Workload& workload) {
+  constexpr double batch_seconds = 2e-3, most_calls = 200;
+  if (workload.context().device() == Device::cpu) return 1;
+  return static_cast<int>(std::clamp(batch_seconds / time_batch(workload, 1), 1.0, most_calls));
+}
+
+struct Samples {
+  std::vector<double> seconds;
+  size_t calls = 0;
+};
+
+void take_turn(const check::Workload& workload, double seconds, Samples& samples) {
   const Stopwatch turn;
+  const int calls = batch_size(workload);
   do {
-    const Stopwatch call;
-    workload.run();
-    samples.push_back(call.seconds());
+    samples.seconds.push_back(time_batch(workload, calls));
+    samples.calls += static_cast<size_t>(calls);
   } while (turn.seconds() < seconds);
 }
 
-Timing summarize(std::vector<double> samples) {
-  std::ranges::sort(samples);
-  return {.median_seconds = samples[samples.size() / 2], .best_seconds = samples[0], .calls = samples.size()};
+Timing summarize(Samples samples) {
+  std::vector<double>& seconds = samples.seconds;
+  std::ranges::sort(seconds);
+  return {.median_seconds = seconds[seconds.size() / 2], .best_seconds = seconds[0], .calls = samples.calls};
 }
 
 void time_trials(std::span<Trial> trials, double seconds) {
-  std::vector<std::vector<double>> samples(trials.size());
+  std::vector<Samples> samples(trials.size());
   for (int round = 0; round < rounds; ++round) {
     for (size_t i = 0; i < trials.size(); ++i) {
       if (trials[i].status == Status::ok) take_turn(*trials[i].workload, seconds / rounds, samples[i]);

@@ -74,7 +74,12 @@ void add_threads(CLI::App& command, int& threads) {
       ->transform(whole_number(1, std::numeric_limits<int>::max()));
 }
 
+void add_device(CLI::App& command, Device& device) {
+  add_choice(command, "--device", device, {{"cpu", Device::cpu}, {"cuda", Device::cuda}}, "Default: cpu");
+}
+
 void add_common_options(CLI::App& command, Options& options) {
+  add_device(command, options.context.device);
   add_threads(command, options.context.threads);
   command.add_option("--simd", options.context.simd, "One of the targets that `anydnn info` lists");
   command.add_flag("--json", options.json, "Print one JSON document");
@@ -122,6 +127,7 @@ void add_demo_options(CLI::App& command, examples::DemoOptions& options) {
       "The folder with the four files; default: " + options.data.string());
   command.add_option("--epochs", options.epochs, fmt::format("Default: {}", options.epochs))
       ->transform(whole_number(1, std::numeric_limits<int>::max()));
+  add_device(command, options.device);
   add_threads(command, options.threads);
 }
 

@@ -115,8 +115,8 @@ int64_t count_correct(Network& net, const Dataset& data) {
 }
 
 // The fastest algorithm may need memory to work in; under a limit, the planner takes the best that fits.
-void show_planner() {
-  const Context context;
+void show_planner(Device device) {
+  const Context context(device);
   const Conv conv{.x = {batch, 64, 14, 14}, .w = {64, 64, 3, 3}, .padding = {1}, .layout = layout};
   fmt::print("The planner's choice (*) for a layer of block 1, under two workspace limits:\n\n");
   for (const size_t limit : {no_workspace_limit, size_t{0}}) {
@@ -131,14 +131,15 @@ int train_fashion_mnist(const DemoOptions& options) {
     throw Error(ErrorCode::bad_argument,
                 fmt::format("epochs is {}, but must be at least 1.", options.epochs));
   }
-  const Context context({.threads = options.threads, .statistics = true});
+  const Context context({.device = options.device, .threads = options.threads, .statistics = true});
   const Dataset training_set(options.data, "train", batch), test_set(options.data, "t10k");
-  show_planner();
+  show_planner(options.device);
 
   Network net(context, {batch, 1, Dataset::side, Dataset::side});
   build_model(net);
-  fmt::print("training: {} images, epochs {}, threads {}\n", training_set.size(), options.epochs,
-             context.threads());
+  fmt::print("training: {} images, epochs {}, {}\n", training_set.size(), options.epochs,
+             options.device == Device::cpu ? fmt::format("threads {}", context.threads())
+                                           : fmt::format("device {}", to_string(options.device)));
   static_cast<void>(std::fflush(stdout));
 
   const auto start = std::chrono::steady_clock::now();

@@ -3,7 +3,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS api/*.cc core/*.cc cpu/*.cc ops/*.cc
 
 add_library(anydnn_objects OBJECT ${sources})
 target_include_directories(anydnn_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(anydnn_objects PUBLIC anydnn_options hwy::hwy fmt::fmt Threads::Threads)
+target_link_libraries(anydnn_objects PUBLIC anydnn_options hwy::hwy fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(anydnn_objects PRIVATE ANYDNN_VERSION="${PROJECT_VERSION}")
 # Kernels say where they fuse a multiplication and an addition, so that a loop and its tail round alike.
 target_compile_options(anydnn_objects PRIVATE -ffp-contract=off)

@@ -24,6 +24,7 @@ class ANYDNN_API Array : public Tensor {
 
 // Copies elements in memory order, to or from the context's device. The two tensors are dense and alike in
 // type and size; they are also alike in dimensions and strides, unless one of them is a flat buffer.
+// A copy to or from the host is done when this returns; one within a GPU is put on the context's stream.
 ANYDNN_API void copy(const Context& context, const ConstTensor& from, const Tensor& to);
 
 }  // namespace anydnn

@@ -11,6 +11,8 @@
 #include "anydnn/statistics.h"
 #include "anydnn/tensor.h"
 
+struct CUstream_st;  // what a cudaStream_t points to
+
 namespace anydnn {
 
 // "0.1.0"
@@ -20,19 +22,32 @@ ANYDNN_API std::string_view version();
 ANYDNN_API std::vector<std::string> simd_targets();
 
 struct ContextOptions {
+  static constexpr int current_gpu = -1;
+
   Device device = Device::cpu;
+
+  // For Device::cuda.
+
+  // As CUDA numbers them. By default, the one that is current on the calling thread.
+  int gpu = current_gpu;
+  // All the context's work goes on this stream, which stays yours. Null is CUDA's legacy default stream.
+  CUstream_st* stream = nullptr;
+
+  // For Device::cpu.
+
   // 0 means ANYDNN_NUM_THREADS, else OMP_NUM_THREADS, else what affinity and the cgroup's quota allow.
   int threads = 0;
   // Your own pool, in place of anydnn's. `threads` must then stay 0.
   std::shared_ptr<Executor> executor{};
   // One of simd_targets(). Empty means ANYDNN_SIMD, else the best.
   std::string simd{};
-  // Times every call, for Context::statistics().
+
+  // Times every call, for Context::statistics(). On a GPU, each call then waits for its result.
   bool statistics = false;
 };
 
-// A device, its threads, a pool of workspace and the statistics. Copies share them, plans keep them alive,
-// and any number of threads may use them at once.
+// A device, its threads or its stream, a pool of workspace and the statistics. Copies share them, plans keep
+// them alive, and any number of threads may use them at once.
 class ANYDNN_API Context {
  public:
   explicit Context(const ContextOptions& options = {});
@@ -46,6 +61,9 @@ class ANYDNN_API Context {
   int threads() const;
   // What the planner knows about the device, as names and values for people.
   std::vector<std::pair<std::string, std::string>> properties() const;
+
+  // Calls on a GPU return before they are done. This waits for them, and reports any that failed.
+  void synchronize() const;
 
   std::vector<Statistic> statistics() const;
   void reset_statistics() const;

@@ -12,6 +12,7 @@ enum class ErrorCode {
   bad_argument,   // the request makes no sense
   not_supported,  // it makes sense, but no algorithm or device here can do it
   out_of_memory,
+  device_failure,  // the GPU or its driver reported an error
 };
 
 ANYDNN_API std::string_view to_string(ErrorCode code);

@@ -36,7 +36,7 @@ struct Candidate {
   std::string name;
   std::string declined;          // why it cannot run the problem; empty if it can
   std::string detail;            // how it would
-  double estimated_seconds = 0;  // on one core
+  double estimated_seconds = 0;  // on one core, or on the whole GPU
   size_t workspace_size = 0;
 };
 
@@ -71,6 +71,7 @@ class ANYDNN_API Plan {
   PreparedWeights prepare(const ConstTensor& weights) const;
 
   // Checks the arguments, then computes. If it refuses them, nothing has been written.
+  // On a GPU it only puts the work on the context's stream.
   void run(const Arguments& arguments, Workspace workspace = {}) const;
 
  private:

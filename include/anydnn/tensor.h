@@ -13,7 +13,7 @@
 
 namespace anydnn {
 
-enum class Device { cpu };
+enum class Device { cpu, cuda };
 
 enum class DataType { f32, f64, bf16, f16 };
 
@@ -57,10 +57,10 @@ class ConstTensor {
       : data_(data), dims_(dims), strides_(strides), dtype_(dtype), device_(device) {}
 
   template <Element T>
-  ConstTensor(const T* data, const Dims& dims, Layout layout = Layout::nchw)
-      : ConstTensor(data, data_type_of<T>, dims, dense_strides(dims, layout)) {}
+  ConstTensor(const T* data, const Dims& dims, Layout layout = Layout::nchw, Device device = Device::cpu)
+      : ConstTensor(data, data_type_of<T>, dims, dense_strides(dims, layout), device) {}
 
-  // A flat buffer. A plan reads it with the dimensions and the layout of its problem.
+  // A flat buffer on the host. A plan reads it with the dimensions and the layout of its problem.
   template <Buffer R>
   ConstTensor(const R& values)  // NOLINT(google-explicit-constructor)
       : ConstTensor(std::ranges::data(values), {static_cast<int64_t>(std::ranges::size(values))}) {}
@@ -92,7 +92,8 @@ class Tensor : public ConstTensor {
       : ConstTensor(data, dtype, dims, strides, device) {}
 
   template <Element T>
-  Tensor(T* data, const Dims& dims, Layout layout = Layout::nchw) : ConstTensor(data, dims, layout) {}
+  Tensor(T* data, const Dims& dims, Layout layout = Layout::nchw, Device device = Device::cpu)
+      : ConstTensor(data, dims, layout, device) {}
 
   template <WritableBuffer R>
   Tensor(R&& values)  // NOLINT(google-explicit-constructor,bugprone-forwarding-reference-overload)

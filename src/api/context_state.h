@@ -16,7 +16,7 @@ struct [[gnu::visibility("hidden")]] Context::State {
 
   const Device device;
   const Backend& backend;
-  const std::shared_ptr<Executor> executor;
+  const std::unique_ptr<Queue> queue;
   const bool verbose;
   WorkspacePool workspaces;
   std::optional<Ledger> ledger;

@@ -76,21 +76,24 @@ std::string Plan::explain() const { return anydnn::explain(*state_->choice); }
 PreparedWeights Plan::prepare(const ConstTensor& weights) const {
   const Context::State& shared = state_->context.state();
   const Offer& offer = state_->choice->offer;
-  Call call{.executor = shared.executor.get()};
+  Queue& queue = *shared.queue;
+  Call call{.queue = &queue};
   blaming(problem(), [&] {
     const auto operand = std::ranges::find(operands(), Access::prepared, &Operand::access);
     if (operand == operands().end()) reject("this plan takes no prepared weights; plan for inference.");
     Tensor& tensor = call.tensors[static_cast<size_t>(operand - operands().begin())];
     tensor = bind_tensor(*operand, weights, shared.device);
     checked_footprint(operand->name, tensor);
+    check_memory(queue, operand->name, tensor);
   });
 
   PreparedWeights prepared;
-  prepared.memory_ = shared.backend.allocate(offer.prepared_bytes);
+  prepared.memory_ = queue.allocate(offer.prepared_bytes);
   prepared.format_ = std::make_shared<const std::string>(offer.prepared_format);
   prepared.bytes_ = offer.prepared_bytes;
   call.prepared = static_cast<std::byte*>(prepared.memory_.get());
-  offer.prepare(call);
+  queue.submit(offer.prepare, call);
+  queue.synchronize();  // so that plans on other streams can use them
   return prepared;
 }
 
@@ -98,7 +101,8 @@ void Plan::run(const Arguments& arguments, Workspace workspace) const {
   Context::State& shared = state_->context.state();
   const Choice& choice = *state_->choice;
   TileCounts tiles;
-  Call call{.executor = shared.executor.get(), .tiles = &tiles};
+  Queue& queue = *shared.queue;
+  Call call{.queue = &queue, .tiles = &tiles};
 
   blaming(problem(), [&] {
     const std::span<std::byte> lent = checked_workspace(choice, workspace);
@@ -112,18 +116,23 @@ void Plan::run(const Arguments& arguments, Workspace workspace) const {
              *prepared.format_, choice.offer.prepared_format);
     }
     call.prepared = static_cast<std::byte*>(prepared.memory_.get());
+    queue.check_memory("the prepared filter", call.prepared);
   });
 
   std::optional<Stopwatch> stopwatch;
-  if (state_->statistic != nullptr || shared.verbose) stopwatch.emplace();
+  if (state_->statistic != nullptr || shared.verbose) {
+    queue.synchronize();  // earlier work is not this call's
+    stopwatch.emplace();
+  }
   if (state_->has_work) {
     std::optional<WorkspacePool::Lease> lease;
     if (call.workspace == nullptr && choice.offer.workspace_bytes > 0) {
       call.workspace = lease.emplace(shared.workspaces, choice.offer.workspace_bytes).data();
     }
-    choice.offer.run(call);
+    queue.submit(choice.offer.run, call);
   }
   if (!stopwatch) return;
+  queue.synchronize();
   const double seconds = stopwatch->seconds();
   if (state_->statistic != nullptr) Ledger::record(*state_->statistic, choice, seconds, tiles);
   if (shared.verbose) log_call(choice, state_->label, seconds);

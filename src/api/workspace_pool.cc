@@ -14,7 +14,7 @@ WorkspacePool::Lease::Lease(WorkspacePool& pool, size_t bytes) : pool_(pool) {
   }
   if (held_.empty() || held_.front().bytes < bytes) {
     held_.clear();  // the larger block replaces it
-    held_.push_back({pool.backend_.allocate(bytes), bytes});
+    held_.push_back({pool.queue_.allocate(bytes), bytes});
   }
 }
 

@@ -9,6 +9,7 @@
 namespace anydnn {
 
 // Workspace that a context keeps between calls: one block for each call that has been running at once.
+// A lease may end while its work is pending, since the next user of the block submits to the same queue.
 class WorkspacePool {
   struct Block {
     std::shared_ptr<void> memory;
@@ -33,10 +34,10 @@ class WorkspacePool {
     std::list<Block> held_;  // one node, which moves between lists without allocating
   };
 
-  explicit WorkspacePool(const Backend& backend) : backend_(backend) {}
+  explicit WorkspacePool(Queue& queue) : queue_(queue) {}
 
  private:
-  const Backend& backend_;
+  Queue& queue_;
   std::list<Block> idle_;  // the most recently used, and so the likeliest to be cached, first
 };
 

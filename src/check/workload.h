@@ -14,6 +14,7 @@ class Workload {
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
 
+  const Context& context() const { return context_; }
   void run() const { plan_.run(arguments_); }
   const Arguments& arguments() const { return arguments_; }
   // One per operand; those that are absent have no dimensions.

@@ -13,8 +13,8 @@ namespace anydnn {
 
 ANYDNN_NAMES(ActivationKind, "identity", "relu")
 ANYDNN_NAMES(DataType, "f32", "f64", "bf16", "f16")
-ANYDNN_NAMES(Device, "cpu")
-ANYDNN_NAMES(ErrorCode, "bad_argument", "not_supported", "out_of_memory")
+ANYDNN_NAMES(Device, "cpu", "cuda")
+ANYDNN_NAMES(ErrorCode, "bad_argument", "not_supported", "out_of_memory", "device_failure")
 ANYDNN_NAMES(Layout, "nchw", "nhwc")
 ANYDNN_NAMES(Math, "standard", "strict")
 ANYDNN_NAMES(NormOps, "norm", "norm_activation", "norm_add_activation")

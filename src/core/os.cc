@@ -1,5 +1,6 @@
 #include "core/os.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -57,10 +58,23 @@ const pthread_key_t thread_memory_key = []() noexcept {
   return pthread_key_create(&key, std::free) == 0 ? key : std::numeric_limits<pthread_key_t>::max();
 }();
 
+// Found as the library loads, since the loader's name for it may be relative to a folder that the program
+// leaves.
+const fs::path* const own_folder = []() noexcept {
+  Dl_info info{};
+  std::error_code ignored;
+  const bool found = dladdr(&thread_memory_key, &info) != 0;
+  return new fs::path(found ? fs::canonical(info.dli_fname, ignored).parent_path() : "");
+}();
+
 }  // namespace
 
 std::string environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+#ifdef __linux__
+  const char* value = secure_getenv(name);
+#else
+  const char* value = issetugid() ? nullptr : std::getenv(name);
+#endif
   return value != nullptr ? value : "";
 }
 
@@ -121,6 +135,14 @@ void* thread_memory(size_t bytes) {
     fail(ErrorCode::out_of_memory, "out of memory: could not keep a thread's scratch.");
   }
   return memory;
+}
+
+fs::path library_folder() { return *own_folder; }
+
+Symbol load_symbol(const fs::path& library, const char* name) {
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* address = handle != nullptr ? dlsym(handle, name) : nullptr;
+  return {address, address != nullptr ? "" : dlerror()};
 }
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {

@@ -9,7 +9,7 @@
 
 namespace anydnn::os {
 
-// The variable's value, or empty.
+// The variable's value, or empty. A set-user-ID program sees none, since one of them names code to load.
 std::string environment(const char* name);
 
 // The cores that this process may keep busy, given its affinity and its cgroups' quotas.
@@ -32,6 +32,17 @@ std::shared_ptr<void> allocate(size_t bytes);
 // The calling thread's own memory, as from allocate(), of the size that it first asked for. It is freed when
 // the thread ends, but unlike a thread_local stays usable in destructors and in atexit handlers.
 void* thread_memory(size_t bytes);
+
+// Where the library that holds this function lies.
+std::filesystem::path library_folder();
+
+struct Symbol {
+  void* address = nullptr;
+  std::string failure;  // why there is none
+};
+
+// From a shared library, which then stays loaded.
+Symbol load_symbol(const std::filesystem::path& library, const char* name);
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 

@@ -2,17 +2,13 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 
 #include "cpu/runtime/machine.h"
 #include "ops/algorithm.h"
 
 namespace anydnn::cpu {
 
-struct Algorithm {
-  std::string_view name;
-  Offer (*offer)(const Request&, const Machine&);
-};
+using Algorithm = AlgorithmOn<Machine>;
 
 // Never empty, and one of them takes every f32 and f64 problem without workspace.
 std::span<const Algorithm> algorithms(const Conv& conv, Pass pass);

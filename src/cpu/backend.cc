@@ -2,13 +2,38 @@
 
 #include <cstring>
 
+#include "core/errors.h"
 #include "core/os.h"
 #include "core/process_lock.h"
 #include "core/text.h"
 #include "cpu/algorithm.h"
+#include "cpu/runtime/thread_pool.h"
 
 namespace anydnn::cpu {
 namespace {
+
+// Everything is done by the time that it returns.
+class CpuQueue final : public Queue {
+ public:
+  explicit CpuQueue(std::shared_ptr<Executor> executor) : executor_(std::move(executor)) {}
+
+  int threads() const override { return executor_->threads(); }
+
+  std::shared_ptr<void> allocate(size_t bytes) override { return os::allocate(bytes); }
+  void check_memory(std::string_view /*name*/, const void* /*memory*/) const override {}
+
+  void zero(void* to, size_t bytes) override { std::memset(to, 0, bytes); }
+  void copy(const void* from, void* to, size_t bytes) override { std::memcpy(to, from, bytes); }
+  void submit(const std::function<void(const Call&)>& work, Call& call) override {
+    call.executor = executor_.get();
+    work(call);
+  }
+
+  void synchronize() override {}
+
+ private:
+  std::shared_ptr<Executor> executor_;
+};
 
 class CpuBackend final : public Backend {
  public:
@@ -22,21 +47,22 @@ class CpuBackend final : public Backend {
             {"l3", size(machine_.l3_bytes)}};
   }
 
+  std::string_view estimated_on() const override { return "one core"; }
+
   std::vector<Offer> offers(const Request& request) const override {
     const Problem& problem = request.problem;
     const auto list =
         std::visit([&](const auto& op) { return algorithms(op, problem.pass); }, problem.operation);
-    std::vector<Offer> result;
-    result.reserve(list.size());
-    for (const Algorithm& algorithm : list) {
-      result.emplace_back(algorithm.offer(request, machine_)).name = algorithm.name;
-    }
-    return result;
+    return collect_offers(list, request, machine_);
   }
 
-  std::shared_ptr<void> allocate(size_t bytes) const override { return os::allocate(bytes); }
-  void zero(void* to, size_t bytes) const override { std::memset(to, 0, bytes); }
-  void copy(const void* from, void* to, size_t bytes) const override { std::memcpy(to, from, bytes); }
+  std::unique_ptr<Queue> open(const ContextOptions& options) const override {
+    if (options.executor == nullptr) return std::make_unique<CpuQueue>(pool_executor(options.threads));
+    if (options.threads != 0) {
+      reject("context: threads is {}, but must be 0 when an executor is given.", options.threads);
+    }
+    return std::make_unique<CpuQueue>(options.executor);
+  }
 
  private:
   Machine machine_;

@@ -36,7 +36,7 @@ struct Relu {
 
 // Calls visit(activation) with the struct that `kind` names.
 template <class Visit>
-void with_activation(ActivationKind kind, const Visit& visit) {
+ANYDNN_FORMULA void with_activation(ActivationKind kind, const Visit& visit) {
   switch (kind) {
     case ActivationKind::identity:
       return visit(Identity());

@@ -6,10 +6,11 @@
 
 namespace anydnn::math {
 
+// Without initializers, which a GPU's shared memory forbids. Moments{} is empty.
 template <class Real>
 struct Moments {
-  Real count{}, mean{};
-  Real squares{};  // the sum of squared deviations from the mean
+  Real count, mean;
+  Real squares;  // the sum of squared deviations from the mean
 };
 
 // From the sums of x - pivot and of its square. If the pivot is one of the values, at most log2(count) bits

@@ -7,16 +7,20 @@
 #include <atomic>
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include <fmt/core.h>
 
 #include "anydnn/plan.h"
 
 namespace anydnn {
+
+class Queue;
 
 // A valid problem in normal form: every per-axis field has one value per axis.
 struct Request {
@@ -42,7 +46,8 @@ struct Call {
   Scalars scalars{};
   std::byte* workspace = nullptr;  // aligned to workspace_alignment, and dirty
   std::byte* prepared = nullptr;   // likewise aligned; Offer::prepare writes it and Offer::run reads it
-  Executor* executor = nullptr;
+  Queue* queue = nullptr;
+  Executor* executor = nullptr;  // on the CPU
   TileCounts* tiles = nullptr;
 
   // For `const auto& [x, w, bias, y] = call.operands<4>();`
@@ -59,7 +64,7 @@ struct Offer {
   std::string_view name{};  // filled in by the back end's list
   std::string declined{};
   std::string detail{};
-  double seconds = 0;  // estimated, on one core
+  double seconds = 0;  // estimated, on Backend::estimated_on()
   // At most the request's limit, less the workspace_alignment that the plan adds to align it.
   // An algorithm that cannot shrink may exceed the limit; the planner then declines for it.
   size_t workspace_bytes = 0;
@@ -70,6 +75,23 @@ struct Offer {
   std::string prepared_format{};  // equal for offers that can read each other's prepared weights
   std::function<void(const Call&)> prepare{};
 };
+
+// A line in a back end's list. `Hardware` is what its cost models know about the device.
+template <class Hardware>
+struct AlgorithmOn {
+  std::string_view name;
+  Offer (*offer)(const Request&, const Hardware&);
+};
+
+template <class Hardware>
+std::vector<Offer> collect_offers(std::span<const AlgorithmOn<Hardware>> list, const Request& request,
+                                  const Hardware& hardware) {
+  std::vector<Offer> offers;
+  offers.reserve(list.size());
+  for (const auto& algorithm : list)
+    offers.emplace_back(algorithm.offer(request, hardware)).name = algorithm.name;
+  return offers;
+}
 
 // The bytes that an offer may ask for under the request's limit.
 inline size_t workspace_budget(const Request& request) {

@@ -95,6 +95,10 @@ Tensor bind_tensor(const Operand& operand, const ConstTensor& given, Device devi
   return {data, operand.dtype, operand.dims, dense_strides(operand.dims, operand.layout), device};
 }
 
+void check_memory(const Queue& queue, std::string_view name, const ConstTensor& tensor) {
+  if (tensor.present() && std::ranges::count(tensor.dims(), 0) == 0) queue.check_memory(name, tensor.data());
+}
+
 void bind_arguments(std::span<const Operand> operands, const Arguments& arguments,
                     std::span<const std::byte> workspace, Device device, Call& call) {
   check_presence(operands, arguments);
@@ -103,6 +107,10 @@ void bind_arguments(std::span<const Operand> operands, const Arguments& argument
       call.tensors[i] = bind_tensor(operands[i], arguments.tensors[i], device);
   }
   check_overlaps(operands, call, workspace);
+  if (device != Device::cpu) {
+    for (size_t i = 0; i < operands.size(); ++i) check_memory(*call.queue, operands[i].name, call.tensors[i]);
+    if (!workspace.empty()) call.queue->check_memory("the workspace", workspace.data());
+  }
 
   call.scalars = arguments.scalars;
   if (operands.front().dtype != DataType::f64) {

@@ -25,4 +25,8 @@ struct Rules<Norm> {
   static double flops(const Norm& norm, Pass pass);
 };
 
+inline ActivationKind fused_activation(const Norm& norm) {
+  return norm.ops == NormOps::norm ? ActivationKind::identity : norm.activation;
+}
+
 }  // namespace anydnn

@@ -45,6 +45,7 @@ Choice choose(const Question& question) {
   Choice choice;
   choice.request = question.request;
   choice.request.problem = normalized(question.request.problem);
+  choice.estimated_on = question.backend->estimated_on();
   const Request& request = choice.request;
   choice.operands = operands(request.problem);
   choice.flops = flops(request.problem);
@@ -67,10 +68,10 @@ Choice choose(const Question& question) {
 
 std::string explain(const Choice& choice) {
   const size_t limit = choice.request.workspace_limit;
-  std::string text =
-      fmt::format("{}\n  workspace limit {}, math {}; times are estimates for one core\n",
-                  to_string(choice.request.problem),
-                  limit == no_workspace_limit ? "none" : format_bytes(limit), to_string(choice.request.math));
+  std::string text = fmt::format("{}\n  workspace limit {}, math {}; times are estimates for {}\n",
+                                 to_string(choice.request.problem),
+                                 limit == no_workspace_limit ? "none" : format_bytes(limit),
+                                 to_string(choice.request.math), choice.estimated_on);
   for (const Candidate& candidate : choice.candidates) {
     text += fmt::format("  {} {:<14} ", candidate.name == choice.chosen.name ? '*' : ' ', candidate.name);
     if (candidate.declined.empty()) {

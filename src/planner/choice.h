@@ -21,6 +21,7 @@ struct Question {
 // The answer. It belongs to no context, so one cache serves them all.
 struct Choice {
   Request request;  // in normal form
+  std::string_view estimated_on;
   std::vector<Operand> operands;
   double flops = 0;
   std::vector<Candidate> candidates;

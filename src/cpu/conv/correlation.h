@@ -53,24 +53,6 @@ Correlation<T> forward_correlation(const Geometry& geometry, const Call& call, i
   return c;
 }
 
-// Backward data splits into phases. Along an axis of stride u, every u-th element of dx meets the same taps,
-// and those elements are a stride-1 correlation of dy with these taps in reverse. No zeros are multiplied.
-struct Phase {
-  Axis axis;
-  int64_t last_tap = 0;  // of the forward filter; the phase's first
-  int64_t tap_step = 0;  // from there downwards
-};
-
-Phase phase_of(const Axis& forward, int64_t offset);
-
-inline int64_t phase_count(const Axis& forward) { return std::min(forward.stride, forward.input); }
-inline int64_t phase_count(const Geometry& forward) {
-  return phase_count(forward.axes[0]) * phase_count(forward.axes[1]) * phase_count(forward.axes[2]);
-}
-
-// Of the first phase, which has the most pixels. At stride 1 it is the only one.
-Geometry backward_geometry(const Geometry& forward);
-
 template <class T>
 Correlation<T> backward_correlation(const Geometry& forward, const Call& call, int64_t group, int64_t phase) {
   const auto& [dy, w, dx] = call.operands<3>();
@@ -83,8 +65,8 @@ Correlation<T> backward_correlation(const Geometry& forward, const Call& call, i
                    .padding_is_absent = true};
   std::swap(c.filter.outer_stride, c.filter.channel_stride);
   for (size_t a = 3; a-- > 0; phase /= phase_count(forward.axes[a])) {
-    const int64_t offset = phase % phase_count(forward.axes[a]);
-    const auto [axis, last_tap, tap_step] = phase_of(forward.axes[a], offset);
+    const auto [axis, offset, last_tap, tap_step] =
+        phase_of(forward.axes[a], phase % phase_count(forward.axes[a]));
     c.geometry.axes[a] = axis;
     c.filter.data += last_tap * c.filter.strides[a];
     c.filter.strides[a] *= axis.taps > 1 ? -tap_step : 0;

@@ -5,9 +5,9 @@
 // large for that, the kernel takes one plane at a time. Each block writes its own part of the output and
 // reads whatever that part depends on, so tasks never meet.
 
+#include "core/nest.h"
 #include "cpu/layers/algorithms.h"
 #include "cpu/layers/cost.h"
-#include "cpu/layers/nest.h"
 #include "cpu/layers/pool_kernel.h"
 #include "cpu/layers/strided_block.h"
 #include "cpu/layers/tiles.h"

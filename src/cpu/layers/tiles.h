@@ -10,7 +10,7 @@
 
 #include "anydnn/executor.h"
 #include "core/integers.h"
-#include "cpu/layers/nest.h"
+#include "core/nest.h"
 #include "cpu/runtime/arena.h"
 
 namespace anydnn::cpu {

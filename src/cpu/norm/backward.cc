@@ -9,6 +9,7 @@
 
 #include "cpu/layers/cost.h"
 #include "cpu/norm/algorithms.h"
+#include "math/batch_norm.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/norm/backward.cc"
@@ -93,12 +94,12 @@ class Backward final : public ChannelJob<T> {
   }
 
   void finish(int64_t channel, const Total& total, Coefficients<T>& coefficients) const override {
-    const double inv_std = element<T>(saved_inv_std_, channel);
-    const double dscale = total.count == 0 ? 0 : inv_std * total.second;
-    element<T>(dscale_, channel) = static_cast<T>(dscale);
-    element<T>(dbias_, channel) = static_cast<T>(total.first);
-    coefficients[mean_gradient] = static_cast<T>(total.first / total.count);
-    coefficients[slope] = static_cast<T>(inv_std * dscale / total.count);
+    const auto gradients =
+        math::norm_gradients(total.count, total.first, total.second, element<T>(saved_inv_std_, channel));
+    element<T>(dscale_, channel) = gradients.dscale;
+    element<T>(dbias_, channel) = gradients.dbias;
+    coefficients[mean_gradient] = gradients.mean_gradient;
+    coefficients[slope] = gradients.slope;
   }
 
   void apply(const Tile<T>& tile, const Columns<T>& columns) const override {

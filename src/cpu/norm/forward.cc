@@ -1,15 +1,12 @@
 // Batch normalization forward: one pass over x for the statistics, and one that writes y with the add and the
 // activation fused. Inference is the second pass alone.
-//
-// Accuracy: y is computed from x - mean, never as gain * x + constant, which would lose the signal under a
-// large mean. Statistics are merged in double, and what rounding the mean to T loses goes into the shift.
+// Statistics are merged in double.
 
-#include <cmath>
 #include <tuple>
 
 #include "cpu/layers/cost.h"
 #include "cpu/norm/algorithms.h"
-#include "math/moments.h"
+#include "math/batch_norm.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/norm/forward.cc"
@@ -65,14 +62,12 @@ class Normalization : public ChannelJob<T> {
             .in_apply = {Use::read, adds() ? Use::read : Use::none, blended(call_.scalars.beta)}};
   }
 
-  double inverse_deviation(double variance) const { return 1 / std::sqrt(variance + norm_.epsilon); }
+  double inverse_deviation(double variance) const { return math::inverse_deviation(variance, norm_.epsilon); }
 
   Coefficients<T> coefficients_for(int64_t channel, double mean, double inv_std) const {
     const Tensor &scale = call_.tensors[2], &bias = call_.tensors[3];
-    const double factor = element<T>(scale, channel) * inv_std;
-    const auto rounded = static_cast<T>(mean);
-    const double correction = rounded == mean ? 0 : (rounded - mean) * factor;
-    return {rounded, static_cast<T>(factor), static_cast<T>(element<T>(bias, channel) + correction)};
+    const auto t = math::normalizer(mean, inv_std, element<T>(scale, channel), element<T>(bias, channel));
+    return {t.center, t.gain, t.shift};
   }
 
   const Call& call() const { return call_; }
@@ -127,9 +122,8 @@ class Training final : public Normalization<T> {
   }
 
   void finish(int64_t channel, const Total& total, Coefficients<T>& coefficients) const override {
-    Moments moments = as_moments(total);
-    if (moments.squares < 0) moments.squares = 0;  // when the squares of tiny deviations underflow
-    const double inv_std = this->inverse_deviation(moments.squares / std::max(moments.count, 1.0));
+    const Moments moments = as_moments(total);
+    const double inv_std = this->inverse_deviation(math::variance(moments, moments.count));
     coefficients = this->coefficients_for(channel, moments.mean, inv_std);
 
     const auto& [running_mean, running_variance, saved_mean, saved_inv_std] = statistics();
@@ -138,10 +132,8 @@ class Training final : public Normalization<T> {
       element<T>(saved_inv_std, channel) = static_cast<T>(inv_std);
     }
     if (!running_mean.present()) return;
-    if (moments.count > 0) move_towards(moments.mean, element<T>(running_mean, channel));
-    // One value says nothing about the spread.
-    if (moments.count > 1)
-      move_towards(moments.squares / (moments.count - 1), element<T>(running_variance, channel));
+    math::update_running(moments, this->call().scalars.momentum, element<T>(running_mean, channel),
+                         element<T>(running_variance, channel));
   }
 
  private:
@@ -153,11 +145,6 @@ class Training final : public Normalization<T> {
   auto statistics() const {
     const auto& given = this->call().tensors;
     return std::tie(given[5], given[6], given[7], given[8]);
-  }
-
-  void move_towards(double value, T& running) const {
-    const double momentum = this->call().scalars.momentum;
-    running = static_cast<T>((1 - momentum) * running + momentum * value);
   }
 };
 

@@ -1,9 +1,9 @@
-#include "cpu/layers/nest.h"
+#include "core/nest.h"
 
 #include <algorithm>
 #include <cstdlib>
 
-namespace anydnn::cpu {
+namespace anydnn {
 
 Loop loop_over(const NestOperands& operands, int axis) {
   Loop loop{operands[0]->dims()[axis]};
@@ -56,4 +56,4 @@ PerOperand<int64_t> Nest::offsets(int64_t index) const {
   return offsets;
 }
 
-}  // namespace anydnn::cpu
+}  // namespace anydnn

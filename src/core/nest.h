@@ -7,7 +7,7 @@
 
 #include "anydnn/tensor.h"
 
-namespace anydnn::cpu {
+namespace anydnn {
 
 inline constexpr size_t max_nest_operands = 5;
 
@@ -46,4 +46,4 @@ class Nest {
   int64_t elements_ = 1;
 };
 
-}  // namespace anydnn::cpu
+}  // namespace anydnn
