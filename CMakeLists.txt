@@ -3,9 +3,12 @@ project(anydnn VERSION 0.1.0 DESCRIPTION "cuDNN's primitives on any device" LANG
 
 option(ANYDNN_BUILD_CLI "Build the anydnn command" ${PROJECT_IS_TOP_LEVEL})
 option(ANYDNN_BUILD_TESTS "Build the tests" OFF)
+option(ANYDNN_TEST_GPU "Also run the tests on a real GPU" OFF)
 option(ANYDNN_INSTALL "Add rules to install anydnn" ${PROJECT_IS_TOP_LEVEL})
 option(ANYDNN_WERROR "Treat warnings as errors" OFF)
 set(ANYDNN_SIMD "all" CACHE STRING "SIMD targets to compile: all, or host for this CPU's best alone")
+
+set(ANYDNN_CUDA "AUTO" CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for if nvcc is there")
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -17,6 +20,7 @@ endif()
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
 
 add_subdirectory(src)
 if(ANYDNN_BUILD_CLI OR ANYDNN_BUILD_TESTS)
@@ -28,6 +32,7 @@ if(ANYDNN_BUILD_CLI)
 endif()
 if(ANYDNN_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(compat/hostcuda)
   add_subdirectory(tests)
 endif()
 if(ANYDNN_INSTALL)

@@ -16,7 +16,8 @@ need := $(if $(filter no,$(SETUP)),@:,@scripts/install-packages.sh)
 build = cmake --preset $(1) --log-level=WARNING && cmake --build --preset $(1) $(if $(2),--target $(2))
 
 .NOTPARALLEL:
-.PHONY: all demo install bench test test-all test-python test-sanitizers test-aarch64 lint format clean
+.PHONY: all demo install bench test test-all test-python test-cuda test-sanitizers test-aarch64 gpu-pack gpu-check \
+        lint format clean
 
 all:
 	$(need) $(test_packages)
@@ -38,12 +39,18 @@ test:
 	$(call build,release)
 	ctest --preset release
 
-test-all: test lint test-python test-sanitizers test-aarch64
+test-all: test lint test-python test-cuda test-sanitizers test-aarch64
 
 test-python:
 	$(need) $(test_packages) python3-venv pkg-config
-	$(call build,release,anydnn_cli reference_dump)
+	$(call build,release,anydnn_cli anydnn_cuda_emulated reference_dump)
 	ANYDNN_BIN="$$PWD/build/release/bin/anydnn" scripts/with-python.sh test pytest
+
+test-cuda:
+	$(need) $(test_packages) python3-venv
+	scripts/with-cuda.sh cmake --preset cuda --log-level=WARNING
+	cmake --build --preset cuda
+	ctest --preset cuda
 
 test-sanitizers:
 	$(need) $(test_packages)
@@ -57,6 +64,12 @@ test-aarch64:
 	scripts/fetch-aarch64-libraries.sh build/aarch64/root
 	$(call build,aarch64)
 	ctest --preset aarch64
+
+gpu-pack:
+	scripts/gpu-pack.sh
+
+gpu-check:
+	scripts/gpu-check.sh $(ARGS)
 
 lint:
 	$(need) $(test_packages) python3-venv clang-format-16 clang-tidy-16 libdnnl-dev

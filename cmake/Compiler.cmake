@@ -14,4 +14,12 @@ endif()
 
 # What every target of this project is compiled with. Dependencies are not.
 add_library(anydnn_options INTERFACE)
-target_compile_options(anydnn_options INTERFACE -Wall -Wextra -Wshadow $<$<BOOL:${ANYDNN_WERROR}>:-Werror>)
+target_compile_options(anydnn_options INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;$<$<BOOL:${ANYDNN_WERROR}>:-Werror>>")
+
+# What -march=native would define. Nothing is compiled with it.
+function(anydnn_host_macros result)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -march=native -dM -E -x c++ /dev/null
+                  OUTPUT_VARIABLE macros ERROR_QUIET)
+  set(${result} "${macros}" PARENT_SCOPE)
+endfunction()

@@ -6,6 +6,10 @@ install(TARGETS anydnn EXPORT anydnn INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUD
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/anydnn TYPE INCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 
+if(TARGET anydnn_cuda)
+  install(TARGETS anydnn_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+
 if(TARGET anydnn_cli)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_target_properties(anydnn_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")

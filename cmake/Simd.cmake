@@ -1,9 +1,7 @@
 # Tells Highway which targets to compile. Its baseline for the platform is always among them.
 set(targets HWY_AVX3 HWY_AVX2 HWY_SSE4)
 if(ANYDNN_SIMD STREQUAL "host")
-  # -march=native is only asked what it would define; nothing is compiled with it.
-  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -march=native -dM -E -x c++ /dev/null
-                  OUTPUT_VARIABLE macros ERROR_QUIET)
+  anydnn_host_macros(macros)
   if(macros MATCHES "__AVX512BW__")
     set(targets HWY_AVX3)
   elseif(macros MATCHES "__AVX2__")

@@ -4,6 +4,6 @@ set -eu
 cd "$(dirname "$0")/.."
 
 if [ "${1:-}" = --check ]; then mode=--dry-run; else mode=-i; fi
-find bench cli examples include src tests \( -name '*.h' -o -name '*.cc' \) \
+find bench cli compat examples include src tests \( -name '*.h' -o -name '*.cc' -o -name '*.cuh' -o -name '*.cu' \) \
   -exec clang-format-16 --Werror "$mode" {} +
 ruff format "$@"

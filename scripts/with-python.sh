@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: with-python.sh lint|test COMMAND...
+# Usage: with-python.sh lint|test|cuda COMMAND...
 # Runs the command with the pinned Python tools of that group, which live outside the checkout.
 set -eu
 

@@ -23,6 +23,8 @@ if(LINUX)
   set_target_properties(anydnn PROPERTIES LINK_DEPENDS ${exports})
 endif()
 
+add_subdirectory(cuda)
+
 # The oracle and the code that compares with it, for the command and the tests. They see only the public API.
 if(ANYDNN_BUILD_CLI OR ANYDNN_BUILD_TESTS)
   file(GLOB check_sources CONFIGURE_DEPENDS check/*.cc reference/*.cc)

@@ -1,3 +1,5 @@
+add_subdirectory(emulator)
+
 # Tests spend their time in the library, so their own code is compiled for a short build.
 add_compile_options(-O1)
 
@@ -16,7 +18,7 @@ function(anydnn_add_test source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+  set_tests_properties(${name} PROPERTIES LABELS cpu TIMEOUT 900)
 endfunction()
 
 # These see only the public API and the reference.
@@ -32,6 +34,9 @@ file(GLOB sources CONFIGURE_DEPENDS internal/*_test.cc)
 foreach(source IN LISTS sources)
   anydnn_add_test(${source} anydnn_objects anydnn_test_surroundings)
 endforeach()
+
+anydnn_add_test(emulator/emulator_test.cc anydnn_emulator)
+add_subdirectory(cuda)
 
 if(ANYDNN_BUILD_CLI)
   add_executable(reference_dump EXCLUDE_FROM_ALL tools/reference_dump.cc)

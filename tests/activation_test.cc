@@ -20,6 +20,7 @@ constexpr Case cases[] = {
     {"less than a vector", "activation x=2x3"},
     {"one more than a vector", "activation x=17"},
     {"long rows and a short rest", "activation x=5123"},
+    {"whole quads, in several blocks", "activation x=40004"},
     {"a transposition with ragged edges", "activation x=2x19x17x18"},
     {"the highest rank", "activation x=2x3x2x1x2x3x2x2"},
     {"nothing", "activation x=3x0x4"},
@@ -56,11 +57,11 @@ TEST(Activation, ReferenceBackwardMatchesFiniteDifferences) {
 
 TEST(Activation, ReluKeepsNanAndStopsTheGradientAtZero) {
   const std::vector<float> x{NAN, -INFINITY, -1, 0, 2, INFINITY}, dy{1, NAN, 3, 4, 5, 6};
-  for (const std::string& simd : simd_targets()) {
-    const Context context({.simd = simd});
+  for (const std::string& simd : tested_targets()) {
+    const Context context = tested_context(simd);
     std::vector<float> y(6), dx(6);
-    run_forward(context, Activation{.x = {6}}, {.x = x, .y = y});
-    run_backward(context, Activation{.x = {6}}, {.x = y, .dy = dy, .dx = dx});
+    forward_from_host(context, Activation{.x = {6}}, {.x = x, .y = y});
+    backward_from_host(context, Activation{.x = {6}}, {.x = y, .dy = dy, .dx = dx});
     EXPECT_TRUE(holds(y, {NAN, 0, 0, 0, 2, INFINITY})) << simd;
     EXPECT_TRUE(holds(dx, {1, 0, 0, 0, 5, 6})) << simd;
   }
@@ -69,8 +70,8 @@ TEST(Activation, ReluKeepsNanAndStopsTheGradientAtZero) {
 TEST(Activation, IdentityAddsABroadcastInput) {
   const std::vector<float> bias{10, 20};
   std::vector<float> y{1, 2, 3, 4, 5, 6};
-  run_forward(Context(), Activation{.x = {3, 2}, .kind = ActivationKind::identity},
-              {.x = {bias.data(), DataType::f32, {3, 2}, {0, 1}}, .y = y, .alpha = 2, .beta = 1});
+  forward_from_host(tested_context(), Activation{.x = {3, 2}, .kind = ActivationKind::identity},
+                    {.x = {bias.data(), DataType::f32, {3, 2}, {0, 1}}, .y = y, .alpha = 2, .beta = 1});
   EXPECT_TRUE(holds(y, {21, 42, 23, 44, 25, 46}));
 }
 

@@ -39,6 +39,10 @@ constexpr Case cases[] = {
     {"three axes", "conv x=1x4x5x6x7 w=5x4x3x2x3 stride=1x2x1 pad=1"},
     {"dy is far smaller than dx", "conv x=9x5x7x9 w=20x5x7x8"},
     {"and has phases of two lengths", "conv x=9x6x3x23 w=20x3x3x19 stride=2 groups=2"},
+    {"channels and filters in whole quads", "conv x=2x8x6x6 w=12x8x3x3 pad=1"},
+    {"pixels in whole quads too, over several large tiles", "conv x=2x68x28x28 w=128x68x1x1"},
+    {"groups that start within a quad", "conv x=2x12x4x4 w=12x4x1x1 groups=3 pad=1x0"},
+    {"a stride and a padding near their limits", "conv x=1x4x3 w=4x4x2 stride=2147483646 pad=2147483646"},
     {"an empty batch", "conv x=0x3x8x8 w=4x3x3x3"},
 };
 
@@ -114,6 +118,22 @@ TEST(Conv, StridedPointwiseGradientsCountEveryPixelOnce) {
   }
 }
 
+// An element of dx near the edge has no term for some taps, which is not the same as a term with a zero.
+TEST(Conv, AnInfiniteWeightReachesOnlyTheGradientsThatUseIt) {
+  for (const std::string_view fields : {"layout=nchw", "layout=nhwc stride=2"}) {
+    Tester tester(with("conv x=2x8x9x9 w=4x8x3x3", Pass::backward_data, fields));
+    tester["w"].data.front() = HUGE_VAL;
+    tester["w"].data.back() = NAN;
+    EXPECT_TRUE(tester.matches_reference());
+  }
+}
+
+TEST(Conv, AnInfinityInALongSumStaysInfinite) {
+  Tester tester("conv x=1x3000x2 w=2x3000x1");
+  tester["x"].data.front() = HUGE_VAL;
+  EXPECT_TRUE(tester.matches_reference());
+}
+
 // Equal terms round the same way at every step, which is the worst case for a running sum.
 TEST(Conv, LongSumsOfEqualTermsStayAccurate) {
   for (const std::string_view text : {"conv x=2x1x1000x1000 w=1x1x1x1 pass=backward_filter",
@@ -142,14 +162,15 @@ TEST(Conv, UnderStrictMathASampleHasTheSameBitsInAnyBatch) {
 }
 
 TEST(Conv, TheStrideOfASingleChannelMeansNothing) {
-  const Context context;
+  const Context context = tested_context();
   const Conv conv{.x = {1, 1, 20, 20}, .w = {64, 1, 3, 3}, .padding = {1}};
   std::vector<float> x(400), w(576), expected(25'600), y(25'600);
   std::iota(x.begin(), x.end(), -200.F);
   std::iota(w.begin(), w.end(), -300.F);
-  run_forward(context, conv, {.x = x, .w = w, .y = expected});
+  forward_from_host(context, conv, {.x = x, .w = w, .y = expected});
   for (const int64_t stride : {1, 9, 0, -12345}) {
-    run_forward(context, conv, {.x = x, .w = {w.data(), DataType::f32, conv.w, {9, stride, 3, 1}}, .y = y});
+    forward_from_host(context, conv,
+                      {.x = x, .w = {w.data(), DataType::f32, conv.w, {9, stride, 3, 1}}, .y = y});
     EXPECT_EQ(y, expected) << stride;
   }
 }

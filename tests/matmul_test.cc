@@ -26,15 +26,16 @@ TEST(Matmul, ProductsOfManyBlocksMatchTheReference) {
 TEST(Matmul, SwappedStridesTranspose) {
   const std::vector<float> a{1, 2, 3, 4, 5, 6};
   std::vector<float> c(4);
-  run_forward(Context(), Matmul{.a = {2, 3}, .b = {3, 2}},
-              {.a = a, .b = {a.data(), DataType::f32, {3, 2}, {1, 3}}, .c = c});
+  forward_from_host(tested_context(), Matmul{.a = {2, 3}, .b = {3, 2}},
+                    {.a = a, .b = {a.data(), DataType::f32, {3, 2}, {1, 3}}, .c = c});
   EXPECT_EQ(c, (std::vector<float>{14, 32, 32, 77}));
 }
 
 TEST(Matmul, AnEmptySumLeavesBetaTimesTheOutput) {
   const std::vector<float> none;
   std::vector<float> c{1, 2};
-  run_forward(Context(), Matmul{.a = {1, 0}, .b = {0, 2}}, {.a = none, .b = none, .c = c, .beta = 3});
+  forward_from_host(tested_context(), Matmul{.a = {1, 0}, .b = {0, 2}},
+                    {.a = none, .b = none, .c = c, .beta = 3});
   EXPECT_EQ(c, (std::vector<float>{3, 6}));
 }
 

@@ -28,6 +28,8 @@ constexpr Case cases[] = {
     {"more channels than a group holds", "norm x=5x530"},
     {"three spatial axes", "norm x=2x6x3x4x5"},
     {"a channel longer than a tile", "norm x=1x2x4133"},
+    {"channels and pixels in whole quads", "norm x=3x20x6x6"},
+    {"and enough of them to cut channels into chunks", "norm x=5x4x64x65"},
     {"an empty batch", "norm x=0x5x9"},
 };
 
@@ -92,6 +94,7 @@ TEST(Norm, ChunksMatchReferenceAndKeepTheirBitsAtAnyThreadCount) {
 }
 
 TEST(Norm, UsesWorkspaceForManyChunksButDoesWithout) {
+  ANYDNN_SKIP_UNLESS_ON(Device::cpu);
   const Problem problem = parse_problem("norm x=1024x400");
   for (const size_t limit : {no_workspace_limit, size_t{0}}) {
     const Tester tester(problem, {.options = {.workspace_limit = limit}});
@@ -111,16 +114,16 @@ TEST(Norm, ReferenceBackwardMatchesFiniteDifferences) {
 TEST(Norm, RunningVarianceIsUnbiasedAndSavedIsNot) {
   const std::vector<float> x{1, 2, 3, 6}, scale{2}, bias{1};
   std::vector<float> y(4), running_mean{1}, running_variance{2}, mean(1), inv_std(1);
-  run_forward(Context(), Norm{.x = {4, 1}, .epsilon = 0.5},
-              {.x = x,
-               .scale = scale,
-               .bias = bias,
-               .y = y,
-               .running_mean = running_mean,
-               .running_variance = running_variance,
-               .saved_mean = mean,
-               .saved_inv_std = inv_std,
-               .momentum = 0.75});
+  forward_from_host(tested_context(), Norm{.x = {4, 1}, .epsilon = 0.5},
+                    {.x = x,
+                     .scale = scale,
+                     .bias = bias,
+                     .y = y,
+                     .running_mean = running_mean,
+                     .running_variance = running_variance,
+                     .saved_mean = mean,
+                     .saved_inv_std = inv_std,
+                     .momentum = 0.75});
   EXPECT_TRUE(holds(y, {-1, 0, 1, 4}));
   EXPECT_EQ(mean[0], 3);
   EXPECT_EQ(inv_std[0], 0.5);  // the variance is 14 / 4
@@ -157,18 +160,18 @@ TEST(Norm, SumsOfMillionsStayAccurate) {
   constexpr int64_t count = 3'000'000;
   const std::vector<float> x(2 * count, 1), dy(2 * count, 0.1f), ones(2, 1), zeros(2, 0);
   std::vector<float> dx(2 * count), dscale(2), dbias(2);
-  for (const std::string& simd : simd_targets()) {
+  for (const std::string& simd : tested_targets()) {
     for (const Layout layout : layouts) {
-      run_backward(Context({.simd = simd}), Norm{.x = {1, 2, count}, .layout = layout},
-                   {.x = x,
-                    .dy = dy,
-                    .scale = ones,
-                    .bias = zeros,
-                    .saved_mean = zeros,
-                    .saved_inv_std = ones,
-                    .dx = dx,
-                    .dscale = dscale,
-                    .dbias = dbias});
+      backward_from_host(tested_context(simd), Norm{.x = {1, 2, count}, .layout = layout},
+                         {.x = x,
+                          .dy = dy,
+                          .scale = ones,
+                          .bias = zeros,
+                          .saved_mean = zeros,
+                          .saved_inv_std = ones,
+                          .dx = dx,
+                          .dscale = dscale,
+                          .dbias = dbias});
       for (const float sum : {dbias[0], dbias[1], dscale[0], dscale[1]}) EXPECT_NEAR(sum, 3e5, 3) << simd;
     }
   }

@@ -70,8 +70,8 @@ TEST(Pool, PaddingNeverWinsAndCountsOnlyInThePlainAverage) {
   const auto pooled = [](PoolKind kind) {
     const std::vector<float> x{-6, -3, -9};
     std::vector<float> y(2);
-    run_forward(Context(), Pool{.x = {1, 1, 3}, .kind = kind, .window = {2}, .padding = {1}},
-                {.x = x, .y = y});
+    forward_from_host(tested_context(), Pool{.x = {1, 1, 3}, .kind = kind, .window = {2}, .padding = {1}},
+                      {.x = x, .y = y});
     return y;
   };
   EXPECT_TRUE(holds(pooled(PoolKind::max), {-6, -3}));
@@ -82,11 +82,11 @@ TEST(Pool, PaddingNeverWinsAndCountsOnlyInThePlainAverage) {
 TEST(Pool, NanWinsAndTiesGoToTheFirst) {
   const Pool pool{.x = {1, 1, 9}, .window = {3}};
   const std::vector<float> x{1, 5, 5, 7, NAN, NAN, -INFINITY, -INFINITY, -INFINITY}, dy{1, 2, 3};
-  for (const std::string& simd : simd_targets()) {
-    const Context context({.simd = simd});
+  for (const std::string& simd : tested_targets()) {
+    const Context context = tested_context(simd);
     std::vector<float> y(3), dx(9);
-    run_forward(context, pool, {.x = x, .y = y});
-    run_backward(context, pool, {.x = x, .dy = dy, .dx = dx});
+    forward_from_host(context, pool, {.x = x, .y = y});
+    backward_from_host(context, pool, {.x = x, .dy = dy, .dx = dx});
     EXPECT_TRUE(holds(y, {5, NAN, -INFINITY})) << simd;
     EXPECT_TRUE(holds(dx, {0, 1, 0, 0, 2, 0, 3, 0, 0})) << simd;
   }
@@ -105,6 +105,15 @@ TEST(Pool, LargeAveragesStayAccurate) {
   Tester tester("pool x=1x1x300000 window=300000 kind=average");
   std::ranges::fill(tester["x"].data, 0.1f);
   EXPECT_TRUE(tester.matches_reference());
+}
+
+// Asking each element whether it beats all the others would take hours.
+TEST(Pool, TheMaximumOfALongSortedWindowIsFoundQuickly) {
+  for (const double slope : {-1, 0, 1}) {
+    Tester tester("pool x=1x1x300000 window=300000 pass=backward");
+    for (int64_t i = 0; i < 300'000; ++i) tester["x"][i] = slope * static_cast<double>(i);
+    EXPECT_TRUE(tester.matches_reference());
+  }
 }
 
 TEST(Pool, StrideDefaultsToTheWindow) {

@@ -62,8 +62,8 @@ ANYDNN_TEST_ALL_KINDS(Memory);
 
 TEST_P(Memory, WorkspaceStaysWithinEveryLimit) {
   const auto try_limits = [](const Problem& problem) {
-    for (const std::string& simd : simd_targets()) {
-      const Context context({.simd = simd});
+    for (const std::string& simd : tested_targets()) {
+      const Context context = tested_context(simd);
       const size_t ample = Plan(context, problem).workspace_size();
       for (const size_t limit :
            std::initializer_list<size_t>{0, 1, 64, 65, 100'000, ample / 2, ample - 1, ample}) {
@@ -81,7 +81,7 @@ TEST_P(Memory, WorkspaceStaysWithinEveryLimit) {
 
 TEST_P(Memory, LargeProblemsAreRightUnderEveryLimit) {
   for (const Problem& problem : GetParam().large_problems()) {
-    const size_t ample = Plan(Context(), problem).workspace_size();
+    const size_t ample = Plan(tested_context(), problem).workspace_size();
     for (const size_t limit : std::set<size_t>{0, ample / 2, ample}) {
       const Tester tester(problem, {.options = {.workspace_limit = limit}});
       EXPECT_TRUE(tester.matches_reference(tester.variants().front()));
@@ -91,6 +91,7 @@ TEST_P(Memory, LargeProblemsAreRightUnderEveryLimit) {
 
 // A thread's first task allocates its scratch, so the split here is over the caller's thread alone.
 TEST_P(Memory, AWarmCallAllocatesNothing) {
+  ANYDNN_SKIP_UNLESS_ON(Device::cpu);  // a GPU's driver allocates as it pleases
   const ContextOptions options{.executor = std::make_shared<BackwardsExecutor>(), .statistics = true};
   for (const Problem& problem : GetParam().large_problems()) {
     const Tester tester(problem);

@@ -32,6 +32,7 @@ using Repeatability = testing::TestWithParam<Kind>;
 ANYDNN_TEST_ALL_KINDS(Repeatability);
 
 TEST_P(Repeatability, ThreadsAndExecutorsChangeNoBit) {
+  ANYDNN_SKIP_UNLESS_ON(Device::cpu);
   const auto backwards = std::make_shared<BackwardsExecutor>();
   for (const Problem& problem : GetParam().large_problems()) {
     const Tester tester(problem, {.recipe = {.scalars = {.alpha = 0.75, .beta = 0.5}}});
@@ -46,6 +47,17 @@ TEST_P(Repeatability, ThreadsAndExecutorsChangeNoBit) {
     }
   }
   EXPECT_GT(backwards->most_tasks, 1) << "no problem was split, so this test has shown nothing";
+}
+
+// Blocks and threads take their turns in another order on every run.
+TEST_P(Repeatability, AGpusSchedulingChangesNoBit) {
+  ANYDNN_SKIP_UNLESS_ON(Device::cuda);
+  for (const Problem& problem : GetParam().large_problems()) {
+    const Tester tester(problem, {.recipe = {.scalars = {.alpha = 0.75, .beta = 0.5}}});
+    for (const Variant& variant : tester.variants()) {
+      EXPECT_TRUE(same_bits(tester.run(variant), tester.run(variant))) << tester.describe(variant);
+    }
+  }
 }
 
 TEST_P(Repeatability, AlignmentChangesNoBit) {
@@ -68,7 +80,7 @@ TEST_P(Repeatability, ThePlanDoesNotDependOnTheThreads) {
 
 TEST_P(Repeatability, ManyThreadsRunOnePlan) {
   constexpr int callers = 4, calls = 3;
-  const Context context({.threads = 3, .statistics = true});
+  const Context context = tested_context({}, {.threads = 3, .statistics = true});
   const Plan plan(context, GetParam().large_problems().front());
   // Each caller has data of its own, so that any sharing of workspace shows.
   const auto compute = [&](int caller) {

@@ -23,6 +23,8 @@ constexpr Case cases[] = {
     {"rows long enough to take one at a time", "softmax x=3x1001"},
     {"a map of classes, wider than a group", "softmax x=2x3x23x25"},
     {"more classes than a tile has rows", "softmax x=2x70x5"},
+    {"rows of whole quads", "softmax x=5x1000"},
+    {"a map of whole quads", "softmax x=3x21x6x8"},
     {"three spatial axes", "softmax x=2x5x2x3x4"},
     {"an empty batch", "softmax x=0x4"},
 };
@@ -49,6 +51,18 @@ TEST(Softmax, VeryLongRowsAreSharedAmongThreads) {
   }
 }
 
+TEST(Softmax, UnderStrictMathASampleHasTheSameBitsInAnyBatch) {
+  const Trial strict{.options = {.math = Math::strict}};
+  for (const std::string sample : {"x10", "x3000", "x50x3", "x50x4 layout=nhwc", "x7x12"}) {
+    Tester batch("softmax x=70" + sample, strict), alone("softmax x=1" + sample, strict);
+    std::copy_n(batch["x"].data.begin(), alone["x"].data.size(), alone["x"].data.begin());
+    for (const Variant& variant : batch.variants()) {
+      const std::vector<double> all = batch.run(variant).back().data, first = alone.run(variant).back().data;
+      EXPECT_EQ(std::vector(all.begin(), all.begin() + std::ssize(first)), first) << batch.describe(variant);
+    }
+  }
+}
+
 TEST(Softmax, ReferenceBackwardMatchesFiniteDifferences) {
   EXPECT_TRUE(matches_finite_differences("softmax x=3x5"));
   EXPECT_TRUE(matches_finite_differences("softmax x=2x4x3x2"));
@@ -56,9 +70,9 @@ TEST(Softmax, ReferenceBackwardMatchesFiniteDifferences) {
 
 TEST(Softmax, HugeLogitsDoNotOverflow) {
   const std::vector<float> x{3e38f, -3e38f, 3e38f, -1e4f, -1e4f, -INFINITY};
-  for (const std::string& simd : simd_targets()) {
+  for (const std::string& simd : tested_targets()) {
     std::vector<float> y(6);
-    run_forward(Context({.simd = simd}), Softmax{.x = {2, 3}}, {.x = x, .y = y});
+    forward_from_host(tested_context(simd), Softmax{.x = {2, 3}}, {.x = x, .y = y});
     EXPECT_TRUE(holds(y, {0.5, 0, 0.5, 0.5, 0.5, 0})) << simd;
   }
 }

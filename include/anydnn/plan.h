@@ -55,6 +55,7 @@ class ANYDNN_API Plan {
   Plan(const Plan&) = default;
   Plan& operator=(const Plan&) = default;
 
+  const Context& context() const;
   const Problem& problem() const;
   std::span<const Operand> operands() const;
   // Of the first output: y, dx, dw or dbias.

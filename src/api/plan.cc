@@ -65,6 +65,7 @@ Plan::Plan(const Context& context, const Problem& problem, const PlanOptions& op
       std::make_shared<const State>(State{context, choice, options.label, has_output(*choice), statistic});
 }
 
+const Context& Plan::context() const { return state_->context; }
 const Problem& Plan::problem() const { return state_->choice->request.problem; }
 std::span<const Operand> Plan::operands() const { return state_->choice->operands; }
 const Dims& Plan::output_dims() const { return std::ranges::find_if(operands(), &Operand::is_output)->dims; }

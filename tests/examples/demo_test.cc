@@ -6,11 +6,11 @@
 
 #include <zlib.h>
 
-#include "check/values.h"
 #include "dataset.h"
 #include "fashion_mnist.h"
 #include "idx.h"
 #include "layers.h"
+#include "support/device.h"
 #include "support/random.h"
 #include "support/refusal.h"
 #include "support/surroundings.h"
@@ -105,10 +105,17 @@ TEST_F(Files, MustMakeUpADataset) {
   EXPECT_TRUE(refuses("images are 1x2, but must be 28x28"));
 }
 
-TEST_F(Files, TrainTheDemoWhichCountsEveryTestImage) {
 #ifdef __SANITIZE_ADDRESS__
-  GTEST_SKIP() << "training takes minutes under the sanitizer, and the next test runs the same layers";
+constexpr bool is_sanitized = true;
+#else
+constexpr bool is_sanitized = false;
 #endif
+constexpr std::string_view too_slow =
+    "training takes minutes under the sanitizer, and the last test runs the same layers";
+
+TEST_F(Files, TrainTheDemoWhichCountsEveryTestImage) {
+  ANYDNN_SKIP_UNLESS_ON(Device::cpu);
+  if (is_sanitized) GTEST_SKIP() << too_slow;
   write_part("train", 650);
   write_part("t10k", 70);  // a batch and a bit
   EXPECT_TRUE(
@@ -125,9 +132,29 @@ TEST_F(Files, TrainTheDemoWhichCountsEveryTestImage) {
   }
 }
 
+// Two steps, so that the second loss depends on every gradient of the first.
+TEST_F(Files, AGpuTrainsAsTheCpuDoes) {
+  ANYDNN_SKIP_UNLESS_ON(Device::cuda);
+  if (is_sanitized) GTEST_SKIP() << too_slow;
+  write_part("train", 64);
+  write_part("t10k", 20);
+  const auto figure = [](const std::string& report, const std::string& name) {
+    return std::stod(report.substr(report.find(name) + name.size()));
+  };
+  const auto train = [&](Device device) {
+    testing::internal::CaptureStdout();
+    EXPECT_EQ(train_fashion_mnist({.data = folder_.path(), .epochs = 2, .device = device}), 0);
+    return testing::internal::GetCapturedStdout();
+  };
+  const std::string on_gpu = train(Device::cuda), on_cpu = train(Device::cpu);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "device cuda", on_gpu);
+  EXPECT_NEAR(figure(on_gpu, "training loss:"), figure(on_cpu, "training loss:"), 0.0015);
+  EXPECT_EQ(figure(on_gpu, "test accuracy:"), figure(on_cpu, "test accuracy:"));
+}
+
 // A residual network still learns if part of a gradient is lost, so training alone would not show it.
 TEST(Layers, HaveTheGradientsOfTheLoss) {
-  const Context context;
+  const Context context = test::tested_context();
   Network net(context, {4, 2, 4, 4});
   Signal& x = net.add<Convolution>("", net.input(), 3, 3);
   net.add<NormRelu>("", net.add<Convolution>("", x, 3, 3), &x);
@@ -147,12 +174,16 @@ TEST(Layers, HaveTheGradientsOfTheLoss) {
   net.backward();
 
   // x is linear in the images, so moving them moves the loss by about sum(change of x * dx).
-  const std::vector<double> old_x = check::read_values(x.value).data,
-                            dx = check::read_values(x.gradient).data;
+  const auto fetch = [&](const Array& array) {
+    std::vector<float> values(static_cast<size_t>(array.dims().elements()));
+    copy(context, array, values);
+    return values;
+  };
+  const std::vector<float> old_x = fetch(x.value), dx = fetch(x.gradient);
   for (float& pixel : images) pixel += static_cast<float>(random.between(-100, 100)) * 1e-4f;
   copy(context, images, net.input().value);
   const double change = loss() - before;
-  const std::vector<double> new_x = check::read_values(x.value).data;
+  const std::vector<float> new_x = fetch(x.value);
   double predicted = 0;
   for (size_t i = 0; i < dx.size(); ++i) predicted += (new_x[i] - old_x[i]) * dx[i];
   EXPECT_NEAR(change, predicted, 0.05 * std::abs(predicted));

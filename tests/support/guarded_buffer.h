@@ -18,6 +18,8 @@ class GuardedBuffer {
   GuardedBuffer(size_t size, Flush flush);
 
   std::span<std::byte> bytes() const { return bytes_; }
+  // All that lies between the guards.
+  std::span<std::byte> pages() const { return pages_; }
   // Whether the rest of its pages, on the side that touches no guard, is as it started.
   bool slack_is_untouched() const;
   void make_read_only() const;

@@ -37,6 +37,13 @@ bool GuardedTensor::gaps_are_untouched() const {
   return std::ranges::equal(buffer_.bytes(), twin.buffer_.bytes(), intact) && buffer_.slack_is_untouched();
 }
 
+std::span<std::byte> bytes_spanned(const ConstTensor& tensor) {
+  const size_t size = size_of(tensor.dtype());
+  return {
+      const_cast<std::byte*>(tensor.data<std::byte>()) - reach(tensor.dims(), tensor.strides(), -1) * size,
+      elements_spanned(tensor.dims(), tensor.strides()) * size};
+}
+
 Dims random_strides(const Dims& dims, Layout layout, Random& random) {
   Dims strides = dense_strides(dims, layout);
   std::vector<int> axes(static_cast<size_t>(dims.rank()));  // the innermost first

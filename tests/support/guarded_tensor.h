@@ -12,7 +12,7 @@ class GuardedTensor {
   GuardedTensor(DataType dtype, const Dims& dims, const Dims& strides, Flush flush = Flush::back);
 
   const Tensor& view() const { return view_; }
-  void make_read_only() const { buffer_.make_read_only(); }
+  const GuardedBuffer& buffer() const { return buffer_; }
   // Whether every byte that belongs to no element is as it started.
   bool gaps_are_untouched() const;
 
@@ -20,6 +20,9 @@ class GuardedTensor {
   GuardedBuffer buffer_;
   Tensor view_;
 };
+
+// From the tensor's lowest element to its highest.
+std::span<std::byte> bytes_spanned(const ConstTensor& tensor);
 
 // Strides under which no two elements meet: the axes in `layout`'s order or any other, some reversed, some
 // with gaps, and nonsense on those of size 1.

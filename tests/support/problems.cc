@@ -38,6 +38,7 @@ constexpr std::array large = {
     "matmul a=20x9000 b=9000x70 dtype=f64",
     "norm x=9x37x28x28 ops=norm_add_activation layout=nhwc",
     "norm x=9x37x28x28 ops=norm_activation layout=nchw",
+    "norm x=9x40x28x28 ops=norm_add_activation layout=nhwc",
     "norm x=30000x5 dtype=f64",
     "activation x=9x37x28x28",
     "pool x=9x37x28x28 kind=max window=3 stride=2 pad=1 layout=nhwc",
@@ -139,14 +140,15 @@ Trial random_trial(Random& random) {
 }
 
 Problem Kind::draw(Random& random) const {
-  return {std::visit([&](const auto& op) { return random_like(op, random); }, blank.operation), blank.pass};
+  return as_tested(
+      {std::visit([&](const auto& op) { return random_like(op, random); }, blank.operation), blank.pass});
 }
 
 std::vector<Problem> Kind::large_problems() const {
   std::vector<Problem> problems;
   for (const char* text : large) {
     const Operation operation = parse_problem(text).operation;
-    if (operation.index() == blank.operation.index()) problems.push_back({operation, blank.pass});
+    if (operation.index() == blank.operation.index()) problems.push_back(as_tested({operation, blank.pass}));
   }
   if (problems.empty()) throw std::logic_error("there is no large problem for " + name());
   return problems;

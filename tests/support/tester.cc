@@ -55,33 +55,48 @@ GuardedCall::GuardedCall(const Plan& plan, const reference::Evaluation& inputs, 
     : plan_(plan),
       workspace_(plan.workspace_size(), flush),
       tensors_(inputs.operands.size()),
+      written_(tensors_.size()),
+      mirrors_(tensors_.size()),
       arguments_{.scalars = inputs.scalars} {
   const std::span<const Operand> all = plan.operands();
+  const bool on_gpu = plan.context().device() != Device::cpu;
+  if (on_gpu) workspace_mirror_.emplace(plan.context(), workspace_.pages());
   Random random(trial.recipe.seed);
-  std::vector<bool> written(all.size());
   for (size_t i = 0; i < all.size(); ++i) {
     if (!inputs.operands[i].present()) continue;
     const size_t owner = replaced_by(i, all, trial).value_or(i);
     if (owner == i) {
       tensors_[i].emplace(all[i].dtype, all[i].dims, strides_for(all[i], trial.strides, random), flush);
       check::write_values(inputs.operands[i], tensors_[i]->view());
+      if (on_gpu) mirrors_[i].emplace(plan.context(), tensors_[i]->buffer().pages());
     }
-    written[owner] = all[i].is_output();
-    arguments_.tensors[i] = tensors_[owner]->view();
+    written_[owner] = all[i].is_output();
+    on_host_.tensors[i] = tensors_[owner]->view();
+    arguments_.tensors[i] = on_gpu ? mirrors_[owner]->of(on_host_.tensors[i]) : on_host_.tensors[i];
   }
   for (size_t i = 0; i < all.size(); ++i) {
-    if (tensors_[i] && !written[i]) tensors_[i]->make_read_only();
+    if (tensors_[i] && !written_[i]) tensors_[i]->buffer().make_read_only();
     if (all[i].access != Access::prepared) continue;
     prepared_ = plan.prepare(std::exchange(arguments_.tensors[i], {}));
     arguments_.prepared = &prepared_;
     tensors_[i].reset();  // the call must do without the original
+    mirrors_[i].reset();
+  }
+}
+
+void GuardedCall::run() const {
+  if (!workspace_mirror_) return plan_.run(arguments_, workspace_.bytes());
+  plan_.run(arguments_, workspace_mirror_->of(workspace_.bytes()));
+  workspace_mirror_->fetch();
+  for (size_t i = 0; i < mirrors_.size(); ++i) {
+    if (written_[i]) mirrors_[i]->fetch();
   }
 }
 
 Outputs GuardedCall::outputs() const {
   Outputs values(tensors_.size());
   for (size_t i = 0; i < values.size(); ++i) {
-    const ConstTensor& tensor = arguments_.tensors[i];
+    const ConstTensor& tensor = on_host_.tensors[i];
     if (plan_.operands()[i].is_output() && tensor.present()) values[i] = check::read_values(tensor);
   }
   return values;
@@ -90,12 +105,13 @@ Outputs GuardedCall::outputs() const {
 std::string_view GuardedCall::overrun() const {
   for (size_t i = 0; i < tensors_.size(); ++i) {
     if (tensors_[i] && !tensors_[i]->gaps_are_untouched()) return plan_.operands()[i].name;
+    if (mirrors_[i] && !written_[i] && mirrors_[i]->differs()) return "the outputs";
   }
   return workspace_.slack_is_untouched() ? "" : "the workspace";
 }
 
 Tester::Tester(const Problem& problem, const Trial& trial)
-    : problem_(Plan(Context(), problem).problem()),
+    : problem_(Plan(Context(), as_tested(problem)).problem()),
       trial_(trial),
       inputs_(check::make_inputs(problem_, trial.recipe)) {}
 
@@ -103,7 +119,7 @@ size_t Tester::index_of(std::string_view operand) const { return find_operand(op
 
 std::vector<Variant> Tester::variants() const {
   std::vector<Variant> all;
-  for (const std::string& simd : simd_targets()) {
+  for (const std::string& simd : tested_targets()) {
     const Plan usual = plan({simd, trial_.options.algorithm}, {});
     for (const Candidate& candidate : usual.candidates()) {
       const bool wanted = trial_.options.algorithm.empty() || candidate.name == usual.algorithm();
@@ -116,11 +132,10 @@ std::vector<Variant> Tester::variants() const {
   return all;
 }
 
-Plan Tester::plan(const Variant& variant, ContextOptions context) const {
-  context.simd = variant.simd;
+Plan Tester::plan(const Variant& variant, const ContextOptions& context) const {
   PlanOptions options = trial_.options;
   options.algorithm = variant.algorithm;
-  return {Context(context), problem_, options};
+  return {tested_context(variant.simd, context), problem_, options};
 }
 
 Outputs Tester::expected() const {
@@ -167,11 +182,12 @@ std::string Tester::describe(const Variant& variant) const {
   const size_t limit = trial_.options.workspace_limit;
   return fmt::format(
       "{} with {} strides, alpha {}, beta {}{}{}\n"
-      "  replay, but for those: anydnn check '{}' --simd {} --algorithm {} --seed {} --data {} "
+      "  replay, but for those: anydnn check '{}' {} --algorithm {} --seed {} --data {} "
       "--workspace-limit {} --math {}",
       variant.algorithm, strides.at(static_cast<size_t>(trial_.strides)), recipe.scalars.alpha,
       recipe.scalars.beta, recipe.optional_operands ? "" : ", no optional operands",
-      trial_.in_place ? ", in place" : "", to_string(problem_), variant.simd, variant.algorithm, recipe.seed,
+      trial_.in_place ? ", in place" : "", to_string(problem_),
+      variant.simd.empty() ? "--device cuda" : "--simd " + variant.simd, variant.algorithm, recipe.seed,
       data.at(static_cast<size_t>(recipe.data)), limit == no_workspace_limit ? "none" : std::to_string(limit),
       to_string(trial_.options.math));
 }

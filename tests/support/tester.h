@@ -4,6 +4,7 @@
 //
 // Every tensor and the workspace lie against guard pages, inputs are read-only, and whatever a call may not
 // read is NaN. A newly listed algorithm or SIMD target is covered without a change to any test.
+// A GPU gets copies of those pages, each an allocation of its own, whose ends the sanitizers watch.
 #pragma once
 
 #include <optional>
@@ -16,6 +17,7 @@
 #include "anydnn/anydnn.h"
 #include "check/inputs.h"
 #include "reference/reference.h"
+#include "support/device.h"
 #include "support/guarded_tensor.h"
 
 namespace anydnn::test {
@@ -36,7 +38,7 @@ struct Trial {
 
 // One way to run a problem.
 struct Variant {
-  std::string simd;
+  std::string simd;  // one of tested_targets()
   std::string algorithm;
 };
 
@@ -51,7 +53,7 @@ class GuardedCall {
   GuardedCall(const GuardedCall&) = delete;
   GuardedCall& operator=(const GuardedCall&) = delete;
 
-  void run() const { plan_.run(arguments_, workspace_.bytes()); }
+  void run() const;
   const Arguments& arguments() const { return arguments_; }
   Outputs outputs() const;
   // The name of something that was written out of bounds; empty if nothing was.
@@ -61,8 +63,12 @@ class GuardedCall {
   Plan plan_;
   GuardedBuffer workspace_;
   std::vector<std::optional<GuardedTensor>> tensors_;
+  std::vector<bool> written_;
+  // On a GPU.
+  std::optional<Mirror> workspace_mirror_;
+  std::vector<std::optional<Mirror>> mirrors_;
   PreparedWeights prepared_;
-  Arguments arguments_;
+  Arguments on_host_, arguments_;
 };
 
 class Tester {
@@ -79,7 +85,7 @@ class Tester {
   // Each SIMD target with each algorithm that does not decline. Throws if there is none.
   std::vector<Variant> variants() const;
   // The plan on the variant's SIMD target, in a context that otherwise has these options.
-  Plan plan(const Variant& variant, ContextOptions context) const;
+  Plan plan(const Variant& variant, const ContextOptions& context) const;
 
   Outputs expected() const;
   // One guarded run. A stray write fails the test.

@@ -1,0 +1,58 @@
+// Activations, as sweeps with nothing to reduce.
+
+#include "cuda/layers/algorithms.h"
+#include "cuda/layers/sweep.cuh"
+
+namespace anydnn::cuda {
+namespace {
+
+struct Elementwise {
+  static constexpr Lines lines = Lines::one;
+  struct Coefficients {};
+
+  ActivationKind kind;
+
+  __device__ Coefficients start(Index /*line*/) const { return {}; }
+};
+
+struct Forward : Elementwise {
+  enum : size_t { x, output, operands };
+
+  __device__ float apply(Coefficients /*none*/, const Floats<operands>& values) const {
+    return activate(kind, values[x]);
+  }
+};
+
+struct Backward : Elementwise {
+  enum : size_t { x, dy, output, operands };
+
+  __device__ float apply(Coefficients /*none*/, const Floats<operands>& values) const {
+    return activation_gradient(kind, values[x], values[dy]);
+  }
+};
+
+void forward(ActivationKind kind, const Call& call, const Tensor& x, const Tensor& y) {
+  sweep(call, Forward{{kind}}, {{{x, Read::to_apply}, {y}}});
+}
+
+void backward(ActivationKind kind, const Call& call) {
+  const auto& [x, dy, dx] = call.operands<3>();
+  sweep(call, Backward{{kind}}, {{{x, Read::to_apply}, {dy, Read::to_apply}, {dx}}});
+}
+
+}  // namespace
+
+void copy_elements(const Call& call, const Tensor& from, const Tensor& to) {
+  forward(ActivationKind::identity, call, from, to);
+}
+
+Offer offer_activation(const Request& request, const Gpu& gpu) {
+  const auto& activation = std::get<Activation>(request.problem.operation);
+  const bool is_forward = request.problem.pass == Pass::forward;
+  return {.seconds = seconds_to_stream(gpu, activation.x, is_forward ? 2 : 3),
+          .run = [kind = activation.kind, is_forward](const Call& call) {
+            is_forward ? forward(kind, call, call.tensors[0], call.tensors[1]) : backward(kind, call);
+          }};
+}
+
+}  // namespace anydnn::cuda
