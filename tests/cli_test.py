@@ -165,6 +165,25 @@ def test_info_follows_the_options() -> None:
     assert re.search(r"^threads +5$", anydnn("info", ANYDNN_NUM_THREADS="5").stdout, re.MULTILINE)
 
 
+def test_every_command_takes_the_device() -> None:
+    emulated = {"ANYDNN_CUDA_MODULE": str(BINARY.parents[1] / "lib/libanydnn_cuda_emulated.so")}
+    assert "sm_90" in anydnn("info", "--device", "cuda", **emulated).stdout
+    assert "estimates for the GPU" in anydnn("explain", CONV, "--device", "cuda", **emulated).stdout
+    for command in ("check", "bench"):
+        done = anydnn(command, CONV, "--device", "cuda", "--algorithm", "all", "--json", **emulated)
+        document = json.loads(done.stdout)
+        assert document["machine"]["device"] == "cuda"
+        statuses = {row["algorithm"]: row["status"] for row in document["results"]}
+        assert statuses == {"implicit_gemm": "ok", "im2col": "ok"}
+
+
+@pytest.mark.parametrize("command", [["info"], ["check", CONV], ["demo"]])
+def test_without_a_gpu_one_line_says_why(command: list[str]) -> None:
+    done = anydnn(*command, "--device", "cuda", CUDA_VISIBLE_DEVICES="")
+    assert (done.returncode, done.stdout) == (FAILED, "")
+    assert re.fullmatch(r"anydnn: cuda: (there is no|the driver shows no GPU).*\n", done.stderr)
+
+
 def test_a_missing_simd_target_is_named() -> None:
     done = anydnn("info", "--simd", "mmx")
     assert done.returncode == FAILED
