@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,8 +46,11 @@ class Build:
 
 def commit() -> str:
     """The checkout's commit, with `-dirty` after it if anything but docs and results has changed."""
-    if not shutil.which("git") or not (ROOT / ".git").exists():
+    if not (ROOT / ".git").exists():
         return "unknown"
     git: Command = ["git", "-C", ROOT]
-    changes = output_of([*git, "status", "--porcelain", "--", ":!docs", ":!bench/results"])
-    return output_of([*git, "rev-parse", "--short=12", "HEAD"]).strip() + ("-dirty" if changes else "")
+    try:
+        changes = output_of([*git, "status", "--porcelain", "--", ":!docs", ":!bench/results"])
+        return output_of([*git, "rev-parse", "--short=12", "HEAD"]).strip() + ("-dirty" if changes else "")
+    except BenchError:  # there is no git, or it distrusts a copied checkout
+        return "unknown"

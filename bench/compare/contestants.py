@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .build import Build
-from .paths import PEERS, WORKERS
+from .paths import PEERS, PYTORCH_WORKER
 from .system import BenchError, Command, output_of, run_aloud, say
 
 OURS = "anydnn"
@@ -86,7 +86,7 @@ class Roster:
 
     def worker_command(self, name: str) -> Command:
         if name == PYTORCH:
-            return [self.python(), WORKERS / "pytorch_conv.py"]
+            return [self.python(), PYTORCH_WORKER]
         if name == ONEDNN:
             prefix = self.own_onednn or installed(ONEDNN, install_onednn)
             if not (prefix / "lib/libdnnl.so.3").exists():

@@ -5,6 +5,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CONV_SHAPES = ROOT / "bench/shapes/conv.txt"
 WORKERS = ROOT / "bench/workers"
+PYTORCH_WORKER = WORKERS / "pytorch_worker.py"
 DATASET = Path("/usr/share/datasets/fashion-mnist")
 PEERS = ROOT / "build/peers"
 RECORDED = ROOT / "bench/results"

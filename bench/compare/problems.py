@@ -28,7 +28,7 @@ class Problem:
         if self.field("pass") != "inference" or not self.field("w") or self.dims("x")[0] != 1:
             return 1
         weight_bytes = math.prod(self.dims("w")) * ELEMENT_BYTES[self.field("dtype")]
-        return min(math.ceil(1.5 * l3_bytes / weight_bytes), MOST_WEIGHT_COPIES)
+        return min(max(math.ceil(1.5 * l3_bytes / weight_bytes), 1), MOST_WEIGHT_COPIES)
 
 
 def listed_layers(*networks: str) -> list[str]:

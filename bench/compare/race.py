@@ -31,6 +31,8 @@ class Method:
     turn_seconds: float
     data: str
     l3_bytes: int
+    batch: int = 1  # calls in a row, before waiting for the device
+    conv_bias: bool = True
 
 
 @dataclass
@@ -67,7 +69,14 @@ def load(workers: Sequence[Worker], problem: Problem, method: Method, case: Case
     """Loading is not timed, so the workers do it at once. Those that decline are noted in `case`."""
     copies = problem.weight_copies(method.l3_bytes)
     for worker in workers:
-        worker.send(do="load", problem=problem.text, data=method.data, weight_copies=copies)
+        worker.send(
+            do="load",
+            problem=problem.text,
+            data=method.data,
+            weight_copies=copies,
+            batch=method.batch,
+            conv_bias=method.conv_bias,
+        )
     lanes: list[Lane] = []
     for worker in workers:
         answer = worker.receive()

@@ -2,13 +2,14 @@
 
 It reads requests and writes answers, one JSON object on each line:
 
-    (at the start)                                  {version, unavailable}
-    {do: "load", problem, data, weight_copies}      {routes: [name, ...]} or {declined: why}
-    {do: "check", route}                            {error, bound}, or {} if there is nothing to check
-    {do: "time", route, seconds}                    {samples: [seconds of each call, ...]}
+    (at the start)                      {version, unavailable}
+    {do: "load", problem, data,         {routes: [name, ...]} or {declined: why}
+     weight_copies, batch, conv_bias}
+    {do: "check", route}                {error, bound}, or {} if there is nothing to check
+    {do: "time", route, seconds}        {samples: [seconds for a call, ...]}
 
-A route is one of the contestant's ways from the user's inputs to the user's outputs. A timed turn makes at
-least one call.
+A route is one of the contestant's ways from the user's inputs to the user's outputs. A sample is the mean of
+`batch` calls in a row and one wait for the device. A timed turn takes at least one sample.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from __future__ import annotations
 import contextlib
 import json
 import subprocess
+import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,10 +31,16 @@ class Worker:
         self.name = name
         pipe = subprocess.PIPE
         try:
-            self._process = subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, text=True)
+            self._process = subprocess.Popen(
+                command, env=env, stdin=pipe, stdout=pipe, stderr=sys.stderr, text=True
+            )
         except OSError as error:
             raise BenchError(f"cannot run {command[0]}: {error.strerror}") from error
-        hello = self.receive()
+        try:
+            hello = self.receive()
+        except BaseException:
+            self.close()
+            raise
         self.version: str = hello["version"]
         self.unavailable: str = hello["unavailable"]
 

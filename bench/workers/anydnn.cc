@@ -1,4 +1,5 @@
 // Our side of the comparison: the planner's default choice, through the public API.
+// Usage: bench_anydnn [cpu|cuda]
 
 #include "worker.h"
 
@@ -25,6 +26,8 @@ std::vector<Route> routes(const Job& job) {
 }  // namespace
 }  // namespace anydnn::bench
 
-int main() {
-  return anydnn::bench::serve({.version = std::string(anydnn::version()), .routes = anydnn::bench::routes});
+int main(int argc, char** argv) {
+  using namespace anydnn;
+  const Device device = argc > 1 && argv[1] == to_string(Device::cuda) ? Device::cuda : Device::cpu;
+  return bench::serve({.version = std::string(version()), .routes = bench::routes}, device);
 }

@@ -19,6 +19,10 @@ using Json = nlohmann::json;
 // Still hundreds of outputs at the least, and little next to the time that measuring takes.
 constexpr double reference_flops = 1e7;
 
+Array host_array(const Operand& operand) {
+  return {Context(Device::cpu), operand.dims, operand.layout, operand.dtype};
+}
+
 Job make_job(const Context& context, const Problem& problem, const reference::Evaluation& inputs,
              size_t weight_copies) {
   Job job{context, problem, operands(problem), {}, weight_copies};
@@ -27,8 +31,10 @@ Job make_job(const Context& context, const Problem& problem, const reference::Ev
     Array& array = job.arrays.emplace_back();
     if (!inputs.operands[i].present()) continue;
     array = Array(context, operand.dims, operand.layout, operand.dtype);
-    if (!operand.is_output() || operand.access == Access::update)
-      check::write_values(inputs.operands[i], array);
+    if (operand.is_output() && operand.access != Access::update) continue;
+    const Array staged = host_array(operand);
+    check::write_values(inputs.operands[i], staged);
+    copy(context, staged, array);
   }
   return job;
 }
@@ -37,10 +43,11 @@ Job make_job(const Context& context, const Problem& problem, const reference::Ev
 class Case {
  public:
   Case(const Contestant& contestant, const Context& context, const Problem& problem,
-       reference::Evaluation inputs, size_t weight_copies)
+       reference::Evaluation inputs, size_t weight_copies, int batch)
       : job_(make_job(context, problem, inputs, weight_copies)),
         routes_(contestant.routes(job_)),
-        judge_(problem, std::move(inputs), reference_flops) {}
+        judge_(problem, std::move(inputs), reference_flops),
+        batch_(batch) {}
 
   Json describe() const {
     Json names = Json::array();
@@ -53,15 +60,18 @@ class Case {
     for (size_t i = 0; i < job_.operands.size(); ++i) {
       const Operand& operand = job_.operands[i];
       if (!operand.is_output() || operand.access == Access::update || !job_.arrays[i].present()) continue;
-      std::memset(job_.arrays[i].data(), 0xff,
-                  static_cast<size_t>(operand.dims.elements()) * size_of(operand.dtype));
+      const Array staged = host_array(operand);
+      std::memset(staged.data(), 0xff, static_cast<size_t>(operand.dims.elements()) * size_of(operand.dtype));
+      copy(job_.context, staged, job_.arrays[i]);
     }
     call(routes_.at(route));
 
     std::vector<reference::Values> outputs(job_.operands.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (job_.operands[i].is_output() && job_.arrays[i].present())
-        outputs[i] = check::read_values(job_.arrays[i]);
+      if (!job_.operands[i].is_output() || !job_.arrays[i].present()) continue;
+      const Array staged = host_array(job_.operands[i]);
+      copy(job_.context, job_.arrays[i], staged);
+      outputs[i] = check::read_values(staged);
     }
     const check::Verdict verdict = judge_(outputs);
     return {{"error", verdict.error}, {"bound", verdict.bound}};
@@ -72,8 +82,9 @@ class Case {
     const Stopwatch turn;
     do {
       const Stopwatch one;
-      call(routes_.at(route));
-      samples.push_back(one.seconds());
+      for (int i = 0; i < batch_; ++i) call(routes_.at(route));
+      job_.context.synchronize();
+      samples.push_back(one.seconds() / batch_);
     } while (turn.seconds() < seconds);
     return {{"samples", samples}};
   }
@@ -84,6 +95,7 @@ class Case {
   Job job_;
   std::vector<Route> routes_;
   check::Judge judge_;
+  int batch_;
   size_t calls_ = 0;
 };
 
@@ -91,10 +103,13 @@ Json load(const Contestant& contestant, const Context& context, const Json& requ
           std::unique_ptr<Case>& loaded) {
   loaded.reset();
   const Problem problem = parse_problem(request.at("problem").get<std::string>());
-  const check::Recipe recipe{.data = request.at("data") == "relu" ? check::Data::relu : check::Data::normal};
+  const check::Recipe recipe{.data = request.at("data") == "relu" ? check::Data::relu : check::Data::normal,
+                             .optional_operands = request.at("conv_bias").get<bool>() ||
+                                                  !std::holds_alternative<Conv>(problem.operation)};
   try {
-    loaded = std::make_unique<Case>(contestant, context, problem, check::make_inputs(problem, recipe),
-                                    request.at("weight_copies").get<size_t>());
+    loaded =
+        std::make_unique<Case>(contestant, context, problem, check::make_inputs(problem, recipe),
+                               request.at("weight_copies").get<size_t>(), request.at("batch").get<int>());
     return loaded->describe();
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_supported) throw;
@@ -106,9 +121,9 @@ void reply(const Json& answer) { std::cout << answer << '\n' << std::flush; }
 
 }  // namespace
 
-int serve(const Contestant& contestant) {
+int serve(const Contestant& contestant, Device device) {
   try {
-    const Context context;
+    const Context context(device);
     std::unique_ptr<Case> loaded;
     reply({{"version", contestant.version}, {"unavailable", contestant.unavailable}});
     for (std::string line; std::getline(std::cin, line);) {

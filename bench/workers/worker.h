@@ -32,7 +32,7 @@ struct Contestant {
   std::function<std::vector<Route>(const Job&)> routes;
 };
 
-// Serves stdin to its end, and returns the exit status.
-int serve(const Contestant& contestant);
+// Serves stdin to its end, with the jobs' arrays on `device`, and returns the exit status.
+int serve(const Contestant& contestant, Device device = Device::cpu);
 
 }  // namespace anydnn::bench
