@@ -61,7 +61,7 @@ test-sanitizers:
 
 test-aarch64:
 	$(need) cmake ninja-build g++-aarch64-linux-gnu qemu-user
-	scripts/fetch-aarch64-libraries.sh build/aarch64/root
+	scripts/fetch-libraries.sh arm64 build/aarch64/root
 	$(call build,aarch64)
 	ctest --preset aarch64
 

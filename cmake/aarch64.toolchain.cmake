@@ -1,5 +1,5 @@
 # Cross-compiles with Debian's toolchain and runs the tests under QEMU.
-# scripts/fetch-aarch64-libraries.sh puts the dependencies in the build folder.
+# scripts/fetch-libraries.sh puts the dependencies in the build folder.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
