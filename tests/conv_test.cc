@@ -120,12 +120,23 @@ TEST(Conv, StridedPointwiseGradientsCountEveryPixelOnce) {
 
 // An element of dx near the edge has no term for some taps, which is not the same as a term with a zero.
 TEST(Conv, AnInfiniteWeightReachesOnlyTheGradientsThatUseIt) {
-  for (const std::string_view fields : {"layout=nchw", "layout=nhwc stride=2"}) {
-    Tester tester(with("conv x=2x8x9x9 w=4x8x3x3", Pass::backward_data, fields));
+  for (const std::string_view fields : {"w=4x8x3x3", "w=4x8x3x3 layout=nhwc stride=2", "w=4x8x8x7"}) {
+    Tester tester(with("conv x=2x8x9x9 " + std::string(fields), Pass::backward_data));
     tester["w"].data.front() = HUGE_VAL;
     tester["w"].data.back() = NAN;
     EXPECT_TRUE(tester.matches_reference());
   }
+}
+
+// Sliding the filter over a dy of one pixel would multiply 10^10 zeros.
+TEST(Conv, AFilterAsLargeAsItsImageCostsNoMoreBackwardThanForward) {
+  const Context context = tested_context();
+  const Conv conv{.x = {1, 1, 320, 320}, .w = {1, 1, 320, 320}};
+  const std::vector<float> dy{3}, w(102'400, 2);
+  std::vector<float> dx(102'400);
+  run_from_host(context, {conv, Pass::backward_data}, Conv::BackwardData{dy, w, dx}.arguments());
+  EXPECT_TRUE(all_near(dx, 6));
+  EXPECT_LT(plan_backward_data(context, conv).candidates().front().estimated_seconds, 0.1);
 }
 
 TEST(Conv, AnInfinityInALongSumStaysInfinite) {
@@ -136,6 +147,8 @@ TEST(Conv, AnInfinityInALongSumStaysInfinite) {
 
 // Equal terms round the same way at every step, which is the worst case for a running sum.
 TEST(Conv, LongSumsOfEqualTermsStayAccurate) {
+  if (is_sanitized && tested_device() == Device::cuda)
+    GTEST_SKIP() << "whole tiles for one output take minutes";
   for (const std::string_view text : {"conv x=2x1x1000x1000 w=1x1x1x1 pass=backward_filter",
                                       "conv x=1x1x700x700 w=1x1x3x3 pad=1 pass=backward_filter",
                                       "conv x=1x20000x3x3 w=2x20000x3x3", "conv x=1x1x400000 w=1x1x400000"}) {

@@ -51,6 +51,13 @@ TEST(Softmax, VeryLongRowsAreSharedAmongThreads) {
   }
 }
 
+// The maximum grows all the time, and each time the sum is rescaled.
+TEST(Softmax, ALongRisingLineStaysAccurate) {
+  Tester tester("softmax x=1x500000x2");
+  for (int64_t i = 0; i < 1'000'000; ++i) tester["x"][i] = static_cast<double>(i >> 1) * 0x1p-20;
+  EXPECT_TRUE(tester.matches_reference());
+}
+
 TEST(Softmax, UnderStrictMathASampleHasTheSameBitsInAnyBatch) {
   const Trial strict{.options = {.math = Math::strict}};
   for (const std::string sample : {"x10", "x3000", "x50x3", "x50x4 layout=nhwc", "x7x12"}) {

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -35,7 +36,20 @@ struct State {
   std::map<int, size_t> allocated_bytes;
 };
 
-thread_local int current_device = 0;
+// A device's default stream also stands for its context, which a thread gets when it selects the device.
+thread_local CUstream_st* current_context = nullptr;
+
+int current_device() { return current_context != nullptr ? current_context->device : 0; }
+
+int get_context(CUstream_st** context) {
+  *context = current_context;
+  return cudaSuccess;
+}
+
+int set_context(CUstream_st* context) {
+  current_context = context;
+  return cudaSuccess;
+}
 
 std::mutex state_mutex;
 
@@ -47,10 +61,13 @@ State& state() {
 
 bool is_device(int device) { return device >= 0 && device < model().devices; }
 
+CUstream_st* default_stream(int device) {
+  return &state().default_streams.try_emplace(device, CUstream_st{device}).first->second;
+}
+
 // Null if there is no such stream.
 CUstream_st* find_stream(cudaStream_t handle) {
-  if (handle == nullptr)
-    return &state().default_streams.try_emplace(current_device, CUstream_st{current_device}).first->second;
+  if (handle == nullptr || handle == cudaStreamLegacy) return default_stream(current_device());
   return state().streams.contains(handle) ? handle : nullptr;
 }
 
@@ -81,7 +98,7 @@ cudaError_t enqueue(cudaStream_t handle, std::function<void()> work) {
   constexpr size_t most_pending = 1024;  // a GPU's queue is finite too
   const std::scoped_lock lock(state_mutex);
   CUstream_st* stream = find_stream(handle);
-  if (stream == nullptr || stream->device != current_device) return cudaErrorInvalidResourceHandle;
+  if (stream == nullptr || stream->device != current_device()) return cudaErrorInvalidResourceHandle;
   if (stream->pending.size() == most_pending) stream->drain();
   stream->pending.push_back(std::move(work));
   return cudaSuccess;
@@ -118,13 +135,14 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  *device = current_device;
+  *device = current_device();
   return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device) {
   if (!is_device(device)) return cudaErrorInvalidDevice;
-  current_device = device;
+  const std::scoped_lock lock(state_mutex);
+  current_context = default_stream(device);
   return cudaSuccess;
 }
 
@@ -144,15 +162,23 @@ cudaError_t cudaDeviceSynchronize() {
   const std::scoped_lock lock(state_mutex);
   find_stream(nullptr)->drain();
   for (const auto& [handle, stream] : state().streams) {
-    if (stream->device == current_device) stream->drain();
+    if (stream->device == current_device()) stream->drain();
   }
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned /*version*/,
+                                             unsigned long long /*flags*/, int* /*found*/) {
+  *function = nullptr;
+  if (std::string_view(name) == "cuCtxGetCurrent") *function = reinterpret_cast<void*>(get_context);
+  if (std::string_view(name) == "cuCtxSetCurrent") *function = reinterpret_cast<void*>(set_context);
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   if (flags != cudaStreamNonBlocking) return cudaErrorInvalidValue;  // no stream here waits for another
   const std::scoped_lock lock(state_mutex);
-  auto made = std::make_unique<CUstream_st>(CUstream_st{current_device});
+  auto made = std::make_unique<CUstream_st>(CUstream_st{current_device()});
   *stream = made.get();
   state().streams[*stream] = std::move(made);
   return cudaSuccess;
@@ -163,6 +189,14 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   const auto node = state().streams.extract(stream);
   if (node.empty()) return cudaErrorInvalidResourceHandle;
   stream->drain();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamGetDevice(cudaStream_t handle, int* device) {
+  const std::scoped_lock lock(state_mutex);
+  const CUstream_st* stream = find_stream(handle);
+  if (stream == nullptr) return cudaErrorInvalidValue;
+  *device = stream->device;
   return cudaSuccess;
 }
 
@@ -188,13 +222,13 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void*
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   constexpr size_t alignment = 256;
   const std::scoped_lock lock(state_mutex);
-  size_t& allocated = state().allocated_bytes[current_device];
+  size_t& allocated = state().allocated_bytes[current_device()];
   *memory = nullptr;
   if (bytes == 0) return cudaSuccess;
   if (bytes > model().memory_bytes - allocated || posix_memalign(memory, alignment, bytes) != 0)
     return cudaErrorMemoryAllocation;
   allocated += bytes;
-  state().allocations[static_cast<std::byte*>(*memory)] = {bytes, current_device};
+  state().allocations[static_cast<std::byte*>(*memory)] = {bytes, current_device()};
   return cudaSuccess;
 }
 

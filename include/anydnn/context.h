@@ -28,7 +28,7 @@ struct ContextOptions {
 
   // For Device::cuda.
 
-  // As CUDA numbers them. By default, the one that is current on the calling thread.
+  // As CUDA numbers them. By default the stream's, or without one the calling thread's current GPU.
   int gpu = current_gpu;
   // All the context's work goes on this stream, which stays yours. Null is CUDA's legacy default stream.
   CUstream_st* stream = nullptr;

@@ -37,7 +37,7 @@ const Backend& cuda_backend(const ContextOptions& options) {
   if (entry.address == nullptr) {
     fail(ErrorCode::not_supported, "cuda: cannot load the back end: {}.", entry.failure);
   }
-  return *reinterpret_cast<BackendEntry*>(entry.address)(options.gpu);
+  return *reinterpret_cast<BackendEntry*>(entry.address)(options);
 }
 
 }  // namespace

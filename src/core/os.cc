@@ -58,8 +58,7 @@ const pthread_key_t thread_memory_key = []() noexcept {
   return pthread_key_create(&key, std::free) == 0 ? key : std::numeric_limits<pthread_key_t>::max();
 }();
 
-// Found as the library loads, since the loader's name for it may be relative to a folder that the program
-// leaves.
+// Found on loading, since the loader's name for it may be relative to a folder that the program leaves.
 const fs::path* const own_folder = []() noexcept {
   Dl_info info{};
   std::error_code ignored;

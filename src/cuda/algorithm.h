@@ -1,7 +1,7 @@
 // What a CUDA algorithm is, and the lists of them. Each list is defined beside its algorithms.
 //
 // An algorithm sees only f32 problems whose tensors have at most max_indices elements. Its function puts
-// kernels on stream_of(call), and neither waits nor allocates.
+// kernels on stream_of(call), and does not wait for them.
 #pragma once
 
 #include <span>

@@ -66,10 +66,10 @@ class CudaBackend final : public Backend {
 
 extern "C" ANYDNN_API BackendEntry anydnn_cuda_backend;
 
-const Backend* anydnn_cuda_backend(int index) {
+const Backend* anydnn_cuda_backend(const ContextOptions& options) {
   static std::mutex mutex;
   static auto& made = *new std::map<int, CudaBackend>;  // cached plans point into it until the process ends
-  const int gpu = choose_gpu(index);
+  const int gpu = choose_gpu(options);
   const std::scoped_lock lock(mutex);
   return &made.try_emplace(gpu, gpu).first->second;
 }

@@ -52,7 +52,7 @@ class Backend {
   virtual std::unique_ptr<Queue> open(const ContextOptions& options) const = 0;
 };
 
-// The one function that a back end in a module of its own exports. `index` is ContextOptions::gpu.
-using BackendEntry = const Backend*(int index);
+// The one function that a back end in a module of its own exports.
+using BackendEntry = const Backend*(const ContextOptions& options);
 
 }  // namespace anydnn

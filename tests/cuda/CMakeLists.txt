@@ -15,6 +15,15 @@ foreach(program IN LISTS programs ITEMS cuda_emulated)
   anydnn_run_on_cuda(emulated ${program}_test ${emulated})
 endforeach()
 
+# Under the sanitizers emulation is twenty times slower. The memory test has the same large problems.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set_property(TEST promise_accuracy_test.emulated APPEND PROPERTY ENVIRONMENT ANYDNN_TEST_ROUNDS=40)
+  set_tests_properties(promise_repeatability_test.emulated PROPERTIES DISABLED ON)
+endif()
+
+# Large problems, cut as for an H100.
+set_property(TEST promise_memory_test.emulated APPEND PROPERTY ENVIRONMENT ANYDNN_TEST_PROCESSORS=132)
+
 add_test(NAME barriers.emulated WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src/cuda
          COMMAND ${PROJECT_SOURCE_DIR}/tests/emulator/without_each_barrier.sh $<TARGET_FILE:promise_accuracy_test>
                  --gtest_filter=*HoldsOnRandomProblems* --gtest_fail_fast --gtest_brief=1)

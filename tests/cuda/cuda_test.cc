@@ -44,6 +44,7 @@ class Job {
 
   const Plan& plan() const { return plan_; }
   const Arguments& arguments() const { return workload_.arguments(); }
+  const std::vector<Array>& arrays() const { return workload_.arrays(); }
   void run() const { workload_.run(); }
   bool is_right() const { return check::Judge(plan_.problem(), inputs_)(workload_.outputs()).passed(); }
   // Outputs start as NaN.
@@ -78,8 +79,7 @@ class OwnStream {
   cudaStream_t handle_ = nullptr;
 };
 
-// Holds up a stream while it lives. Whoever waits for the stream meanwhile fails the test, after some
-// seconds.
+// Holds up a stream while it lives. Whoever waits for the stream meanwhile fails the test.
 class Roadblock {
  public:
   explicit Roadblock(cudaStream_t stream) : stream_(stream) {
@@ -187,18 +187,20 @@ TEST_P(CudaCall, ReturnsAtOnceAndKeepsItsPlaceOnTheStream) {
   const Problem problem = GetParam().large_problems().front();
   const Plan usual(context, problem);
   for (const Candidate& candidate : usual.candidates()) {
-    const Job warm_up(context, problem, {.algorithm = candidate.name}),
-        job(context, problem, {.algorithm = candidate.name});
-    warm_up.run();  // loading a kernel, and allocating workspace, may wait
-    const ConstTensor& first = job.arguments().tensors[0];
-    const Tensor input(const_cast<void*>(first.data()), first.dtype(), first.dims(), first.strides(),
-                       Device::cuda);
+    const Job job(context, problem, {.algorithm = candidate.name}),
+        twin(context, problem, {.algorithm = candidate.name});
+    // A first run may wait, to load kernels or to allocate. On zeros, it leaves no right answer behind.
+    const Array& input = twin.arrays()[0];
     copy(context, std::vector<float>(static_cast<size_t>(input.dims().elements())), input);
+    job.plan().run(twin.arguments());
+    const Array original(context, input.dims(), job.plan().operands()[0].layout);
+    copy(context, job.arrays()[0], original);
+    copy(context, input, job.arrays()[0]);
+    context.synchronize();
     {
       const Roadblock roadblock(stream.handle());
-      copy(context, warm_up.arguments().tensors[0], input);
+      copy(context, original, job.arrays()[0]);
       job.run();
-      EXPECT_EQ(cudaStreamQuery(stream.handle()), cudaErrorNotReady);
       bystander.synchronize();
     }
     EXPECT_TRUE(job.is_right()) << candidate.name;
@@ -352,9 +354,18 @@ TEST(CudaGpus, AContextKeepsToItsOwnAndLeavesTheCurrentOne) {
   expect(cudaSetDevice(0));
 
   const OwnStream of_the_first;
-  const Context mismatched({.device = Device::cuda, .gpu = 1, .stream = of_the_first.handle()});
-  EXPECT_TRUE(is_refused([&] { run_forward(mismatched, Activation{.x = {4}}, {.x = array, .y = array}); },
-                         {"could not launch a kernel"}));
+  EXPECT_TRUE(
+      is_refused([&] { Context({.device = Device::cuda, .gpu = 1, .stream = of_the_first.handle()}); },
+                 {"gpu is 1, but the stream belongs to GPU 0"}));
+
+  // Going back to GPU 0 would make a context there.
+  std::jthread([&] {
+    EXPECT_TRUE(works(second));
+    void *get_context = nullptr, *context = &count;
+    expect(cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", &get_context, 13000, cudaEnableDefault));
+    EXPECT_EQ(reinterpret_cast<int (*)(void**)>(get_context)(&context), 0);
+    EXPECT_EQ(context, nullptr);
+  });
 }
 
 TEST(CudaPlanner, Im2colShrinksItsSlicesToTheLimit) {

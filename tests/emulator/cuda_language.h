@@ -1,5 +1,4 @@
-// CUDA C++ as plain C++. The emulated module is the CUDA back end's own sources, compiled with this file
-// first.
+// CUDA C++ as plain C++. The emulated module is the back end's own sources, with this included first.
 #pragma once
 
 #include <cmath>

@@ -18,8 +18,7 @@ class Fiber {
   void yield();
 
  private:
-  // Where a stack was left, as __builtin_setjmp writes it. swapcontext would make a system call at each
-  // switch.
+  // Where a stack was left, for __builtin_longjmp. swapcontext makes a system call at each switch.
   using Place = std::array<void*, 5>;
 
   static constexpr size_t stack_bytes = size_t{128} << 10;

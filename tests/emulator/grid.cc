@@ -5,6 +5,7 @@
 // what another writes, without a barrier between them, soon reads too early or too late.
 //
 // ANYDNN_TEST_SEED changes the orders. ANYDNN_TEST_SKIP_BARRIER=file:line takes one barrier out.
+// ANYDNN_TEST_PROCESSORS gives the GPU another size, which changes how work is cut.
 
 #include <algorithm>
 #include <cstdio>
@@ -27,14 +28,16 @@ namespace {
 
 constexpr unsigned warp_size = 32, max_threads = 1024;
 
-// Two small GPUs, so that tests reach a second one, exhaust their memory, and cut sums at modest sizes.
-[[maybe_unused]] const hostcuda::Model& model =
-    hostcuda::model() = {.devices = 2, .processors = 12, .memory_bytes = size_t{1} << 30};
-
 std::string environment(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : otherwise;
 }
+
+// Two small GPUs, so that tests reach a second one, exhaust their memory, and cut sums at modest sizes.
+[[maybe_unused]] const hostcuda::Model& model =
+    hostcuda::model() = {.devices = 2,
+                         .processors = std::stoi(environment("ANYDNN_TEST_PROCESSORS", "12")),
+                         .memory_bytes = size_t{1} << 30};
 
 [[noreturn]] void crash(const char* reason) {
   static_cast<void>(

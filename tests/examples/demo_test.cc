@@ -105,17 +105,12 @@ TEST_F(Files, MustMakeUpADataset) {
   EXPECT_TRUE(refuses("images are 1x2, but must be 28x28"));
 }
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool is_sanitized = true;
-#else
-constexpr bool is_sanitized = false;
-#endif
 constexpr std::string_view too_slow =
     "training takes minutes under the sanitizer, and the last test runs the same layers";
 
 TEST_F(Files, TrainTheDemoWhichCountsEveryTestImage) {
   ANYDNN_SKIP_UNLESS_ON(Device::cpu);
-  if (is_sanitized) GTEST_SKIP() << too_slow;
+  if (test::is_sanitized) GTEST_SKIP() << too_slow;
   write_part("train", 650);
   write_part("t10k", 70);  // a batch and a bit
   EXPECT_TRUE(
@@ -135,7 +130,7 @@ TEST_F(Files, TrainTheDemoWhichCountsEveryTestImage) {
 // Two steps, so that the second loss depends on every gradient of the first.
 TEST_F(Files, AGpuTrainsAsTheCpuDoes) {
   ANYDNN_SKIP_UNLESS_ON(Device::cuda);
-  if (is_sanitized) GTEST_SKIP() << too_slow;
+  if (test::is_sanitized) GTEST_SKIP() << too_slow;
   write_part("train", 64);
   write_part("t10k", 20);
   const auto figure = [](const std::string& report, const std::string& name) {

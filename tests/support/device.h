@@ -12,6 +12,12 @@
 
 namespace anydnn::test {
 
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool is_sanitized = true;
+#else
+inline constexpr bool is_sanitized = false;
+#endif
+
 Device tested_device();
 
 // The kinds of kernel that there are to test: the SIMD targets of the CPU, or one without a name for a GPU.

@@ -42,16 +42,23 @@ HOSTCUDA_API cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int
 HOSTCUDA_API cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device);
 HOSTCUDA_API cudaError_t cudaDeviceSynchronize();
 
+// Finds cuCtxGetCurrent and cuCtxSetCurrent alone.
+#define cudaEnableDefault 0
+HOSTCUDA_API cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
+                                                          unsigned long long flags, int* found = nullptr);
+
 // Streams
 
 using cudaStream_t = struct CUstream_st*;
 using cudaHostFn_t = void (*)(void*);
 
 #define cudaStreamNonBlocking 1
+#define cudaStreamLegacy (reinterpret_cast<cudaStream_t>(1))
 #define cudaStreamPerThread (reinterpret_cast<cudaStream_t>(2))
 
 HOSTCUDA_API cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 HOSTCUDA_API cudaError_t cudaStreamDestroy(cudaStream_t stream);
+HOSTCUDA_API cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device);
 HOSTCUDA_API cudaError_t cudaStreamQuery(cudaStream_t stream);
 HOSTCUDA_API cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 HOSTCUDA_API cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* argument);

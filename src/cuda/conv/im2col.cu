@@ -1,13 +1,13 @@
-// Convolution as im2col and cuBLAS, a slice at a time, so that any workspace from a few pages up will do.
+// Convolution as im2col and cuBLAS, in slices that shrink to fit the workspace.
 //
 // A slice is a block of rows by a block of columns. Its depth is taken in rounds: both factors are copied
 // into dense matrices, and one batched call multiplies several chunks of them side by side, each into sums of
 // its own. Those are merged at the end. Backward data is a product like the others, so there is no col2im and
 // there are no atomics.
 //
-// Takes:    standard math, since cuBLAS picks its order of summation from the sizes, the batch size among
-// them. Loses:    when there are few filters, so that the copies cost more than the product, and with many
-// groups. Accuracy: cuBLAS does not block its sums, so chunks are short and rounds are few.
+// Takes:    standard math, since cuBLAS orders its sums by the sizes, the batch size among them.
+// Loses:    with few filters, where the copies cost more than the product, and with many groups.
+// Accuracy: cuBLAS does not block its sums, so chunks are short and rounds are few.
 
 #include "core/text.h"
 #include "cuda/conv/algorithms.h"
@@ -36,8 +36,7 @@ struct Slicing {
   }
 };
 
-// A dense copy of some lines and steps of a factor, with zeros past its edges. Its neighbours are the
-// factor's.
+// A dense copy of part of a factor, with the same neighbours, and with zeros past the factor's edges.
 struct Panel {
   float* data;
   Index group, first_line, lines, first_step, steps;

@@ -7,9 +7,8 @@
 //
 // Takes:    everything.
 // Loses:    to cuBLAS when there are many filters, and on narrow groups, which leave most of a tile idle.
-// Accuracy: sums move into totals every 256 steps and keep what that rounded off, so their error does not
-// grow
-//           with the depth.
+// Accuracy: sums move into totals every 256 steps and keep what that rounded off, so their error does
+//           not grow with the depth.
 
 #include <cfloat>
 
@@ -239,8 +238,7 @@ double seconds(const Tiling& tiling, const Extents& extents, const Gpu& gpu) {
        .launches = tiling.parts > 1 ? 2.0 : 1.0});
 }
 
-// The tile's size changes no sum, but the parts do. Under Math::strict they must not follow from the batch
-// size.
+// Parts change the sums, and their number follows from the batch size. The tile's size changes nothing.
 Tiling choose_tiling(const Extents& extents, const Gpu& gpu, bool may_split) {
   constexpr int64_t least_part_depth = int64_t{8} * slab_steps;
   const auto tiled = [&](int span) {

@@ -6,16 +6,17 @@
 
 namespace anydnn::cuda {
 
-// One output's sum over the terms that exist, for when a zero in the padding may have met an infinite weight.
+// One output's sum over the terms that exist, for when a zero in the padding may have met an infinity.
 __device__ inline float sum_without_padding(const Product& product, Index group, Index row, Index column) {
   const Factor &left = product.left, &right = product.right;
   const Place left_line = left.line(group, row), right_line = right.line(group, column);
   const auto depth = static_cast<Index>(product.extents.depth);
   double sum = 0;
-  for (Index k = 0; k < depth; ++k) {
-    const Place step = left.step(k, depth);
-    if (left.holds(left_line, step))
-      sum += *left.address(left_line, step) * right.value(right_line, right.step(k, depth));
+  for (Index k = 0; k < depth && !std::isnan(sum); ++k) {
+    const Place left_step = left.step(k, depth), right_step = right.step(k, depth);
+    if (left.holds(left_line, left_step) && right.holds(right_line, right_step)) {
+      sum += *left.address(left_line, left_step) * *right.address(right_line, right_step);
+    }
   }
   return static_cast<float>(sum);
 }
@@ -25,8 +26,7 @@ __device__ inline void write_output(const Product& product, Index group, Index r
   if (product.bias.present())
     sum += product.bias[group * static_cast<Index>(product.extents.columns) + column];
   const Destination& output = product.output;
-  float& element =
-      output.data[group * output.group_stride + output.rows(row)[0] + column * output.column_stride];
+  float& element = output.data[group * output.group_stride + output.rows(row)[0] + output.columns(column)[0]];
   element = product.blend(sum, element);
 }
 

@@ -8,6 +8,7 @@ namespace anydnn::cuda {
 namespace {
 
 using Run = std::function<void(const Product&)>;
+using Turned = std::array<bool, 3>;
 
 // The loops that one index of a product runs through. Their strides are an offset and three coordinates.
 struct Loops {
@@ -55,8 +56,7 @@ struct View {
   }
 };
 
-// Whether threads that take consecutive steps of `a` use more of the memory that they fetch than those of
-// `b`.
+// Whether threads that step through `a` use more of the memory that they fetch than they would in `b`.
 bool is_denser(const Nest& a, const Nest& b) {
   const auto density = [](const Loop& loop) {
     return static_cast<double>(std::min<int64_t>(loop.size, 8)) /
@@ -82,7 +82,7 @@ Factor mapped(Factor factor, const Nest& lines, const Nest& steps) {
 }
 
 Destination destination(float* data, const Nest& rows, const Nest& columns, int64_t group_stride) {
-  return {data, Indexer<1, 4>(rows), columns[0].strides[0], group_stride, is_denser(columns, rows)};
+  return {data, Indexer<1, 4>(rows), Indexer<1, 4>(columns), group_stride, is_denser(columns, rows)};
 }
 
 // The matrix that im2col would make of an image.
@@ -90,7 +90,7 @@ struct Patches {
   Factor factor;
   Nest pixels, taps;
 
-  Patches(const View& image, const Geometry& geometry, Layout layout)
+  Patches(const View& image, const Geometry& geometry, Layout layout, bool batch_is_innermost = false)
       : factor{.data = image.data, .group_stride = geometry.in_channels * image.channel_stride} {
     Loops pixel_loops{.other = {geometry.batch, {image.outer_stride}}};
     Loops tap_loops{.other = {geometry.in_channels, {image.channel_stride}}};
@@ -106,34 +106,69 @@ struct Patches {
       factor.origin[a + 1] = -axis.padding;
       factor.bounds[a] = static_cast<uint32_t>(axis.input);
     }
-    pixels = pixel_loops.nest();
+    pixels = pixel_loops.nest(batch_is_innermost);
     taps = tap_loops.nest(layout == Layout::nhwc);
   }
 };
 
-Extents correlation_extents(const Geometry& geometry, int64_t groups) {
-  return {groups, geometry.pixels(), geometry.out_channels, geometry.depth()};
-}
+// The forward pass, or a phase of backward data. The filter slides over the input, and pixels are rows.
+//
+// Where the input is far shorter than the filter, nearly all those terms would be padding. Such an axis is
+// turned: the input slides over the filter, and the output's pixels, in reverse, go with the columns.
+struct Correlation {
+  Geometry over_input, over_filter;
+  Turned turned;
 
-// The forward pass, or a phase of backward data.
-Product correlation(const Conv& conv, const Geometry& geometry, const View& input, const View& filter,
-                    int64_t filter_group_stride, const View& output) {
-  const Patches patches(input, geometry, conv.layout);
-  return {
-      .extents = correlation_extents(geometry, conv.groups),
-      .left = mapped(patches.factor, patches.pixels, patches.taps),
-      .right = mapped({.data = filter.data, .group_stride = filter_group_stride},
-                      single(geometry.out_channels, filter.outer_stride), filter.taps(geometry, conv.layout)),
-      .output = destination(output.data, output.pixels(geometry),
-                            single(geometry.out_channels, output.channel_stride),
-                            geometry.out_channels * output.channel_stride)};
-}
+  Correlation(const Geometry& geometry, const Turned& turned_axes)
+      : over_input(geometry), over_filter{geometry.out_channels, geometry.in_channels}, turned(turned_axes) {
+    for (size_t a = 0; a < 3; ++a) {
+      const Axis& axis = geometry.axes[a];
+      over_filter.axes[a] = {.input = axis.taps, .taps = axis.taps};
+      if (!turned[a]) continue;
+      over_input.axes[a] = {.input = axis.input, .taps = axis.input};
+      over_filter.axes[a] = {.input = axis.taps,
+                             .output = axis.output,
+                             .taps = axis.input,
+                             .padding = axis.output - 1 - axis.padding};
+    }
+  }
+
+  Extents extents(int64_t groups) const {
+    return {groups, over_input.pixels(), over_filter.pixels(), over_input.depth()};
+  }
+
+  Product product(const Conv& conv, const View& input, const View& filter, int64_t filter_group_stride,
+                  View output) const {
+    for (size_t a = 0; a < 3; ++a) {
+      if (!turned[a]) continue;
+      output.data += (over_filter.axes[a].output - 1) * output.strides[a];
+      output.strides[a] *= -1;
+    }
+    const bool channels_last = conv.layout == Layout::nhwc;
+    const Patches left(input, over_input, conv.layout);
+    Patches right(filter, over_filter, conv.layout, channels_last);
+    right.factor.group_stride = filter_group_stride;
+    const Nest columns =
+        output.loops(over_filter, &Axis::output, {over_filter.batch, {output.channel_stride}})
+            .nest(channels_last);
+    return {.extents = extents(conv.groups),
+            .left = mapped(left.factor, left.pixels, left.taps),
+            .right = mapped(right.factor, right.pixels, right.taps),
+            .output = destination(output.data, output.pixels(over_input), columns,
+                                  over_filter.batch * output.channel_stride)};
+  }
+
+  bool reads_padding() const {
+    return std::ranges::any_of(over_input.axes, &Axis::reads_padding) ||
+           std::ranges::any_of(over_filter.axes, &Axis::reads_padding);
+  }
+};
 
 void forward(const Conv& conv, const Geometry& geometry, const Call& call, const Run& run) {
   const auto& [x, w, bias, y] = call.operands<4>();
   const View filter(w.present() ? w : Tensor(reinterpret_cast<float*>(call.prepared), conv.w, conv.layout));
-  Product product =
-      correlation(conv, geometry, View(x), filter, geometry.out_channels * filter.outer_stride, View(y));
+  Product product = Correlation(geometry, {})
+                        .product(conv, View(x), filter, geometry.out_channels * filter.outer_stride, View(y));
   product.bias = PerChannel(bias);
   product.blend = Blend(call.scalars);
   run(product);
@@ -151,6 +186,7 @@ void for_each_phase(const Axis& axis, const auto& visit) {
 struct PhaseSummary {
   int64_t count = 1;
   Geometry largest;
+  Turned turned{};
 
   explicit PhaseSummary(const Geometry& forward)
       : largest{forward.batch, forward.out_channels, forward.in_channels} {
@@ -161,17 +197,20 @@ struct PhaseSummary {
         ++phases;
         most.output = std::max(most.output, phase.axis.output);
         most.taps = std::max(most.taps, phase.axis.taps);
+        most.dilation = phase.axis.dilation;
       });
       count *= phases;
+      most.input = forward.axes[a].output;
+      turned[a] = most.dilation == 1 && 2 * most.input < most.taps;
     }
   }
 };
 
-void backward_data(const Conv& conv, const Geometry& forward, int64_t phases, const Call& call,
-                   const Run& run) {
+void backward_data(const Conv& conv, const Geometry& forward, int64_t phases, const Turned& turned,
+                   const Call& call, const Run& run) {
   const View dy(call.tensors[0]), w(call.tensors[1]), dx(call.tensors[2]);
   Blend blend(call.scalars);
-  const auto run_phase = [&](const std::array<Phase, 3>& phase) {
+  const auto run_phase = [&](const std::array<Phase, 3>& phase, const Turned& turned_axes) {
     Geometry geometry{forward.batch, forward.out_channels, forward.in_channels};
     View filter = w, output = dx;
     std::swap(filter.outer_stride, filter.channel_stride);
@@ -182,21 +221,22 @@ void backward_data(const Conv& conv, const Geometry& forward, int64_t phases, co
       output.data += phase[a].offset * dx.strides[a];
       output.strides[a] *= phase[a].axis.taps > 0 && phase[a].axis.output > 1 ? forward.axes[a].stride : 1;
     }
-    Product product = correlation(conv, geometry, dy, filter, forward.out_channels * w.outer_stride, output);
+    const Correlation correlation(geometry, turned_axes);
+    Product product = correlation.product(conv, dy, filter, forward.out_channels * w.outer_stride, output);
     product.blend = blend;
-    product.padding_is_absent = true;
+    product.padding_is_absent = correlation.reads_padding();
     run(product);
   };
 
   // A long stride leaves most phases without taps. One empty sum over all of dx stands for them.
   if (phases < phase_count(forward)) {
     const auto whole = [&](size_t a) { return Phase{.axis = {.output = forward.axes[a].input, .taps = 0}}; };
-    run_phase({whole(0), whole(1), whole(2)});
+    run_phase({whole(0), whole(1), whole(2)}, {});
     blend.beta = 1;
   }
   for_each_phase(forward.axes[0], [&](const Phase& depth) {
     for_each_phase(forward.axes[1], [&](const Phase& height) {
-      for_each_phase(forward.axes[2], [&](const Phase& width) { run_phase({depth, height, width}); });
+      for_each_phase(forward.axes[2], [&](const Phase& width) { run_phase({depth, height, width}, turned); });
     });
   });
 }
@@ -238,10 +278,11 @@ Products::Products(const Problem& problem) : problem_(problem) {
     largest_ = {conv.groups, geometry_.depth(), geometry_.out_channels, geometry_.pixels()};
   } else if (problem.pass == Pass::backward_data) {
     const PhaseSummary phases(geometry_);
-    largest_ = correlation_extents(phases.largest, conv.groups);
+    turned_ = phases.turned;
+    largest_ = Correlation(phases.largest, turned_).extents(conv.groups);
     count_ = phases.count;
   } else {
-    largest_ = correlation_extents(geometry_, conv.groups);
+    largest_ = Correlation(geometry_, {}).extents(conv.groups);
   }
 }
 
@@ -249,7 +290,8 @@ void Products::for_each(const Call& call, const Run& run) const {
   const auto* conv = std::get_if<Conv>(&problem_.operation);
   if (conv == nullptr) return run(matrix_product(largest_, call));
   if (problem_.pass == Pass::backward_filter) return run(backward_filter(*conv, geometry_, largest_, call));
-  if (problem_.pass == Pass::backward_data) return backward_data(*conv, geometry_, count_, call, run);
+  if (problem_.pass == Pass::backward_data)
+    return backward_data(*conv, geometry_, count_, turned_, call, run);
   forward(*conv, geometry_, call, run);
 }
 

@@ -78,8 +78,8 @@ struct Factor {
 
 struct Destination {
   float* data = nullptr;
-  Indexer<1, 4> rows{};
-  int64_t column_stride = 0, group_stride = 0;
+  Indexer<1, 4> rows{}, columns{};
+  int64_t group_stride = 0;
   bool columns_are_neighbours = false;  // in memory; otherwise rows are
 };
 
@@ -109,6 +109,7 @@ class Products {
  private:
   Problem problem_;
   Geometry geometry_{};
+  std::array<bool, 3> turned_{};  // axes of backward data along which dy slides over the filter
   Extents largest_{};
   int64_t count_ = 1;
 };

@@ -17,8 +17,7 @@ struct Forward {
   struct Run {
     float largest = -FLT_MAX, sum = 0;
   };
-  // The sum of exp(x - largest). It is 0 only if there has been no finite x, and then `largest` means
-  // nothing.
+  // The sum of exp(x - largest). While it is 0 there has been no finite x, and `largest` means nothing.
   struct Total {
     double sum;
     float largest;
@@ -42,8 +41,10 @@ struct Forward {
 
   __device__ Total merge(const Total& a, const Total& b) const {
     if (a.sum == 0 || b.sum == 0) return a.sum == 0 ? b : a;
-    const float largest = fmaxf(a.largest, b.largest);
-    return {a.sum * expf(a.largest - largest) + b.sum * expf(b.largest - largest), largest};
+    // In double, since a rising line is rescaled at every merge, and the errors would compound.
+    const bool grows = b.largest > a.largest;
+    const double ratio = exp(-fabs(static_cast<double>(a.largest) - b.largest));
+    return {grows ? a.sum * ratio + b.sum : a.sum + b.sum * ratio, grows ? b.largest : a.largest};
   }
 
   __device__ Coefficients finish(Index /*position*/, const Total& total) const {

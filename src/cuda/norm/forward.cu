@@ -1,8 +1,7 @@
 // Batch normalization forward, as a sweep whose lines are channels: it reduces x to moments, and applies them
 // with the add and the activation fused. Inference is the second phase alone.
 //
-// Accuracy: a thread sums a short run as deviations from the run's first value, and runs are merged in
-// double.
+// Accuracy: a thread sums a short run as deviations from its first value, and runs merge in double.
 
 #include "cuda/layers/sweep.cuh"
 #include "cuda/norm/algorithms.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "anydnn/context.h"
 #include "core/errors.h"
 #include "cuda/runtime/status.h"
 
@@ -22,6 +21,41 @@ int count_gpus() {
   return count;
 }
 
+// What the calling thread has current, through the driver's own functions. The runtime can only go back to a
+// GPU by making a context on it, which takes hundreds of megabytes there if the thread had none.
+struct ThreadContext {
+  void* context = nullptr;
+  int gpu = 0;  // as CUDA assumes when there is no context
+
+  static ThreadContext get() {
+    ThreadContext current;
+    // Both kinds of status have the same numbers.
+    check(static_cast<cudaError_t>(driver().get(&current.context)), "find the current context");
+    if (current.context != nullptr) check(cudaGetDevice(&current.gpu), "find the current GPU");
+    return current;
+  }
+
+  static void restore(void* context) { ignore(static_cast<cudaError_t>(driver().set(context))); }
+
+ private:
+  struct Driver {
+    int (*get)(void**) = reinterpret_cast<int (*)(void**)>(find("cuCtxGetCurrent"));
+    int (*set)(void*) = reinterpret_cast<int (*)(void*)>(find("cuCtxSetCurrent"));
+  };
+
+  static void* find(const char* name) {
+    void* function = nullptr;
+    check(cudaGetDriverEntryPointByVersion(name, &function, 13000, cudaEnableDefault), "reach the driver");
+    if (function == nullptr) fail(ErrorCode::not_supported, "cuda: the driver has no {}.", name);
+    return function;
+  }
+
+  static const Driver& driver() {
+    static const Driver functions;
+    return functions;
+  }
+};
+
 int attribute(cudaDeviceAttr which, int index) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, which, index), "ask about the GPU");
@@ -37,12 +71,24 @@ double Gpu::seconds(const Work& work) const {
          work.launches * launch_seconds;
 }
 
-int choose_gpu(int wanted) {
+int choose_gpu(const ContextOptions& options) {
   const int count = count_gpus();
-  if (wanted == ContextOptions::current_gpu) check(cudaGetDevice(&wanted), "find the current GPU");
-  if (wanted < 0 || wanted >= count)
-    reject("context: gpu is {}, but must be from 0 to {}.", wanted, count - 1);
-  return wanted;
+  const bool is_named = options.gpu != ContextOptions::current_gpu;
+  if (is_named && (options.gpu < 0 || options.gpu >= count)) {
+    reject("context: gpu is {}, but must be from 0 to {}.", options.gpu, count - 1);
+  }
+  if (options.stream == cudaStreamPerThread) {
+    reject("context: stream is cudaStreamPerThread, which is a different stream on each thread; create one.");
+  }
+  if (options.stream == nullptr || options.stream == cudaStreamLegacy) {
+    return is_named ? options.gpu : ThreadContext::get().gpu;
+  }
+  int of_stream = 0;
+  check(cudaStreamGetDevice(options.stream, &of_stream), "find the stream's GPU");
+  if (is_named && options.gpu != of_stream) {
+    reject("context: gpu is {}, but the stream belongs to GPU {}.", options.gpu, of_stream);
+  }
+  return of_stream;
 }
 
 Gpu describe_gpu(int index) {
@@ -69,13 +115,15 @@ Gpu describe_gpu(int index) {
       .bytes_per_second = std::max(least_bytes_per_second, transfers_per_second * device.memoryBusWidth / 8)};
 }
 
-CurrentGpu::CurrentGpu(int index) : index_(index) {
-  check(cudaGetDevice(&previous_), "find the current GPU");
-  if (previous_ != index_) check(cudaSetDevice(index_), "select the GPU");
+CurrentGpu::CurrentGpu(int index) {
+  const ThreadContext previous = ThreadContext::get();
+  if (previous.gpu == index && previous.context != nullptr) return;
+  check(cudaSetDevice(index), "select the GPU");
+  if (previous.gpu != index) replaced_ = previous.context;
 }
 
 CurrentGpu::~CurrentGpu() {
-  if (previous_ != index_) ignore(cudaSetDevice(previous_));
+  if (replaced_) ThreadContext::restore(*replaced_);
 }
 
 }  // namespace anydnn::cuda

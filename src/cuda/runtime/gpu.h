@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
+
+#include "anydnn/context.h"
 
 namespace anydnn::cuda {
 
@@ -24,8 +27,8 @@ struct Gpu {
   double seconds(const Work& work) const;
 };
 
-// The GPU that ContextOptions::gpu means. Throws if there is no driver or no such GPU.
-int choose_gpu(int wanted);
+// The GPU that the options mean. Throws if there is no driver or no such GPU.
+int choose_gpu(const ContextOptions& options);
 
 // Throws if the GPU is older than the kernels need.
 Gpu describe_gpu(int index);
@@ -39,7 +42,7 @@ class CurrentGpu {
   CurrentGpu& operator=(const CurrentGpu&) = delete;
 
  private:
-  int index_, previous_ = 0;
+  std::optional<void*> replaced_;  // the driver's context, which may be null
 };
 
 }  // namespace anydnn::cuda

@@ -1,8 +1,7 @@
 // What every kernel file needs. Kernels keep to the part of CUDA that the tests can emulate: launch(), static
 // shared memory, __syncthreads() and shuffles of whole warps.
 //
-// The compiler's own fusing of multiplications and additions is off, so a kernel says fmaf() where it wants
-// one.
+// The compiler fuses no multiplication with an addition, so a kernel says fmaf() where it wants that.
 #pragma once
 
 #include <array>
@@ -44,8 +43,7 @@ void launch(const Stream& stream, const Grid& grid, void (*kernel)(Parameters...
 template <int width>
 using Floats = std::array<float, width>;
 
-// `aligned` changes the instructions and nothing else, so that results do not depend on where a tensor
-// starts.
+// `aligned` changes only the instructions, so that results do not depend on where a tensor starts.
 template <int width>
 __device__ __forceinline__ Floats<width> load(const float* from, bool aligned = true) {
   if constexpr (width == 1) {
@@ -97,8 +95,7 @@ __device__ inline float zero_where(bool condition, float value) { return conditi
 #include "math/activations-inl.h"
 #undef ANYDNN_FORMULA
 
-// A branch that the whole grid takes alike costs a kernel bound by memory nothing, and spares it a copy for
-// each activation.
+// A branch that all threads take alike is cheap, and spares each kernel a copy per activation.
 __device__ inline float activate(ActivationKind kind, float x) {
   with_activation(kind, [&](auto function) { x = function.forward(x); });
   return x;

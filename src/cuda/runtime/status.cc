@@ -9,7 +9,7 @@ ErrorCode code_for(cudaError_t status) {
   switch (status) {
     case cudaErrorMemoryAllocation:
       return ErrorCode::out_of_memory;
-    case cudaErrorInvalidResourceHandle:  // the caller's stream is gone, or on another GPU
+    case cudaErrorInvalidResourceHandle:  // the caller's stream is gone
       return ErrorCode::bad_argument;
     case cudaErrorNoKernelImageForDevice:
       return ErrorCode::not_supported;

@@ -8,8 +8,7 @@
 namespace anydnn::cuda {
 namespace {
 
-// An owner that waits for the GPU before it lets go. The stream may be gone by then, so it waits for them
-// all.
+// An owner that waits before it lets go: for the whole GPU, since the stream may be gone by then.
 template <class T>
 std::shared_ptr<T> owned_on(int gpu, T* resource, auto release) {
   return {resource, [gpu, release](T* held) {
@@ -25,12 +24,8 @@ std::shared_ptr<T> owned_on(int gpu, T* resource, auto release) {
 
 }  // namespace
 
-Stream::Stream(const Gpu& gpu, cudaStream_t handle) : gpu_(gpu), handle_(handle) {
-  if (handle == cudaStreamPerThread) {
-    reject("context: stream is cudaStreamPerThread, which is a different stream on each thread; create one.");
-  }
-  scratch_ = allocate(scratch_bytes);
-}
+Stream::Stream(const Gpu& gpu, cudaStream_t handle)
+    : gpu_(gpu), handle_(handle), scratch_(allocate(scratch_bytes)) {}
 
 std::shared_ptr<void> Stream::allocate(size_t bytes) {
   const CurrentGpu current(gpu_.index);
@@ -75,7 +70,9 @@ void Stream::synchronize() {
 cublasHandle_t Stream::cublas() {
   if (cublas_ != nullptr) return cublas_.get();
   cublasHandle_t made = nullptr;
-  check(cublasCreate(&made), "start cuBLAS");
+  const cublasStatus_t status = cublasCreate(&made);
+  // CUDA is known to work by now, so this is cuBLAS's other way to say that memory ran out.
+  check(status == CUBLAS_STATUS_NOT_INITIALIZED ? CUBLAS_STATUS_ALLOC_FAILED : status, "start cuBLAS");
   auto owner = owned_on(gpu_.index, made, cublasDestroy);
   check(cublasSetStream(made, handle_), "give cuBLAS the stream");
   // In the default mode, environment variables can turn on TF32 or an emulation of f32.
