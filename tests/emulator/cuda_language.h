@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <functional>
+#include <tuple>
 
 #include <cuda_runtime_api.h>
 
@@ -41,6 +42,6 @@ cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> threa
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
-  static_assert((sizeof(Parameters) + ...) <= 4096, "more than every driver takes as parameters");
+  static_assert(sizeof(std::tuple<Parameters...>) <= 4096, "more than every driver takes as parameters");
   return anydnn::emulator::launch(*config, [=] { kernel(arguments...); });
 }

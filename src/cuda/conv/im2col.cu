@@ -176,8 +176,9 @@ double seconds(const Slicing& slicing, const Extents& extents, const Gpu& gpu) {
   const auto rows = static_cast<double>(slicing.rows), columns = static_cast<double>(slicing.columns);
   const auto parts = static_cast<double>(slicing.parts), steps = parts * static_cast<double>(slicing.chunk);
   // cuBLAS has narrower tiles than its usual one, but they are slower.
-  const double tiles = count(slicing.rows, cublas_tile / 2) * count(slicing.columns, cublas_tile / 2) * parts;
-  const double tile_flops = 2.0 * (cublas_tile / 2) * (cublas_tile / 2) * static_cast<double>(slicing.chunk);
+  constexpr int64_t side = cublas_tile / 2;
+  const double tiles = count(slicing.rows, side) * count(slicing.columns, side) * parts;
+  const auto tile_flops = static_cast<double>(2 * side * side * slicing.chunk);
   const double sums_bytes = 2 * parts * rows * columns * sizeof(float);
   const double round =
       gpu.seconds({.bytes = 2 * (rows + columns) * steps * sizeof(float), .launches = 2}) +
