@@ -117,9 +117,15 @@ CacheSizes cache_sizes() {
 
 std::string cpu_name() {
   std::ifstream info("/proc/cpuinfo");
+  std::string implementer;
   for (std::string line; std::getline(info, line);) {
     const size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+    if (colon == std::string::npos || colon + 2 == line.size()) continue;
+    std::string value = line.substr(colon + 2);
+    if (line.starts_with("model name")) return value;
+    // Arm's have numbers and no name, and a tuning file has to tell them apart.
+    if (line.starts_with("CPU implementer")) implementer = value;
+    if (line.starts_with("CPU part")) return fmt::format("Arm implementer {} part {}", implementer, value);
   }
   return "unknown";
 }

@@ -1,4 +1,4 @@
-// Everything that anydnn asks of the operating system.
+// Everything that anydnn asks of the operating system, but for the shared files of os_files.h.
 #pragma once
 
 #include <cstddef>
