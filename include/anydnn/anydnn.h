@@ -22,4 +22,5 @@
 #include "anydnn/softmax.h"     // IWYU pragma: export
 #include "anydnn/statistics.h"  // IWYU pragma: export
 #include "anydnn/tensor.h"      // IWYU pragma: export
+#include "anydnn/tune.h"        // IWYU pragma: export
 #include "anydnn/typed_plan.h"  // IWYU pragma: export

@@ -44,10 +44,15 @@ struct ContextOptions {
 
   // Times every call, for Context::statistics(). On a GPU, each call then waits for its result.
   bool statistics = false;
+
+  // Plans follow the rankings that this file holds when the context is made, and tune() adds to it. It need
+  // not exist yet; a damaged or newer one is refused. Empty means ANYDNN_TUNING_FILE, else none. Trouble with
+  // the variable's file is only a warning on standard error.
+  std::string tuning_file{};
 };
 
-// A device, its threads or its stream, a pool of workspace and the statistics. Copies share them, plans keep
-// them alive, and any number of threads may use them at once.
+// A device, its threads or its stream, a pool of workspace, tuned rankings and the statistics. Copies share
+// them, plans keep them alive, and any number of threads may use them at once.
 class ANYDNN_API Context {
  public:
   explicit Context(const ContextOptions& options = {});

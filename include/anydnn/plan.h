@@ -38,6 +38,8 @@ struct Candidate {
   std::string detail;            // how it would
   double estimated_seconds = 0;  // on one core, or on the whole GPU
   size_t workspace_size = 0;
+  double measured_seconds = 0;  // by tune(), on all the context's threads; 0 if it was not timed
+  bool is_default = false;      // the cost model's choice
 };
 
 // Memory on the plan's device that the caller lends to a call, of any alignment and contents.

@@ -13,6 +13,15 @@ bool verbose_is_set() {
   return !value.empty() && value != "0";
 }
 
+// Whoever runs a program sets the variable, and the program may not even know of it, so it must not stop one.
+std::optional<TuningFile> tuning_file_for(const ContextOptions& options, const Backend& backend) {
+  using enum TuningFile::OnFailure;
+  if (!options.tuning_file.empty()) return TuningFile(options.tuning_file, backend, refuse);
+  const std::string path = os::environment("ANYDNN_TUNING_FILE");
+  if (path.empty()) return {};
+  return TuningFile(path, backend, warn);
+}
+
 }  // namespace
 
 std::string_view version() { return ANYDNN_VERSION; }
@@ -28,8 +37,10 @@ Context::State::State(const ContextOptions& options)
       backend(backend_for(options)),
       queue(backend.open(options)),
       verbose(verbose_is_set()),
-      workspaces(*queue) {
+      workspaces(*queue),
+      tuning_file(tuning_file_for(options, backend)) {
   if (options.statistics) ledger.emplace();
+  if (tuning_file) tuning_file->load(rankings);
 }
 
 Context::Context(const ContextOptions& options) : state_(std::make_shared<State>(options)) {}

@@ -7,6 +7,8 @@
 #include "api/workspace_pool.h"
 #include "ops/backend.h"
 #include "planner/ledger.h"
+#include "planner/ranking.h"
+#include "planner/tuning_file.h"
 
 namespace anydnn {
 
@@ -20,6 +22,8 @@ struct [[gnu::visibility("hidden")]] Context::State {
   const bool verbose;
   WorkspacePool workspaces;
   std::optional<Ledger> ledger;
+  const std::optional<TuningFile> tuning_file;
+  Rankings rankings;
 };
 
 }  // namespace anydnn

@@ -29,12 +29,6 @@ std::byte* aligned(std::byte* memory) {
   return memory + (-reinterpret_cast<uintptr_t>(memory) & (workspace_alignment - 1));
 }
 
-bool has_output(const Choice& choice) {
-  return std::ranges::any_of(choice.operands, [](const Operand& operand) {
-    return operand.is_output() && !operand.dims.empty() && operand.dims.elements() > 0;
-  });
-}
-
 // A problem and a comment, so that the command can replay the line.
 void log_call(const Choice& choice, const std::string& label, double seconds) {
   const std::string line =
@@ -57,8 +51,9 @@ struct Plan::State {
 Plan::Plan(const Context& context, const Problem& problem, const PlanOptions& options) {
   Context::State& shared = context.state();
   const Stopwatch planning;
-  const auto choice =
-      choose_cached({&shared.backend, {problem, options.workspace_limit, options.math}, options.algorithm});
+  Question question{&shared.backend, {problem, options.workspace_limit, options.math}, options.algorithm};
+  question.ranking = shared.rankings.find(question.request);
+  const auto choice = choose_cached(question);
   Statistic* statistic =
       shared.ledger ? &shared.ledger->open(options.label, *choice, planning.seconds()) : nullptr;
   state_ =

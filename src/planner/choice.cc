@@ -26,6 +26,35 @@ Candidate as_candidate(const Offer& offer, size_t workspace_limit) {
   return candidate;
 }
 
+// Moves the timed candidates to the front, in the ranking's order. Returns whether there were any.
+bool follow(const Ranking& ranking, std::vector<Candidate>& candidates) {
+  auto untimed = candidates.begin();
+  for (const auto& [algorithm, seconds] : ranking.measurements) {
+    const auto found = std::ranges::find(untimed, candidates.end(), algorithm, &Candidate::name);
+    if (found == candidates.end() || !found->declined.empty()) continue;
+    found->measured_seconds = seconds;
+    std::rotate(untimed++, found, found + 1);
+  }
+  return untimed != candidates.begin();
+}
+
+std::string spell_limit(size_t bytes) { return bytes == no_workspace_limit ? "none" : format_bytes(bytes); }
+
+std::string describe_times(const Choice& choice) {
+  if (!choice.ranking) return fmt::format("times are estimates for {}", choice.estimated_on);
+  const Request& timed = choice.ranking->request;
+  std::string text = "the ranking is tuned, and times were measured";
+  if (timed.workspace_limit != choice.request.workspace_limit)
+    text += " with workspace limit " + spell_limit(timed.workspace_limit);
+  if (timed.problem != choice.request.problem) text += " on " + to_string(timed.problem);
+  return text;
+}
+
+std::string describe_time(const Choice& choice, const Candidate& candidate) {
+  if (!choice.ranking) return format_seconds(candidate.estimated_seconds);
+  return candidate.measured_seconds > 0 ? format_seconds(candidate.measured_seconds) : "not timed";
+}
+
 const Candidate& pick(const std::vector<Candidate>& ranked, const std::string& wanted) {
   const auto found = wanted.empty() ? ranked.begin() : std::ranges::find(ranked, wanted, &Candidate::name);
   if (found == ranked.end()) {
@@ -60,22 +89,28 @@ Choice choose(const Question& question) {
       return std::pair(!candidate.declined.empty(),
                        candidate.declined.empty() ? candidate.estimated_seconds : 0);
     });
+    choice.candidates.front().is_default = true;
+    if (question.ranking && follow(*question.ranking, choice.candidates)) choice.ranking = question.ranking;
     choice.chosen = pick(choice.candidates, question.algorithm);
     choice.offer = std::move(*std::ranges::find(offers, choice.chosen.name, &Offer::name));
   });
   return choice;
 }
 
+bool has_output(const Choice& choice) {
+  return std::ranges::any_of(choice.operands, [](const Operand& operand) {
+    return operand.is_output() && !operand.dims.empty() && operand.dims.elements() > 0;
+  });
+}
+
 std::string explain(const Choice& choice) {
-  const size_t limit = choice.request.workspace_limit;
-  std::string text = fmt::format("{}\n  workspace limit {}, math {}; times are estimates for {}\n",
-                                 to_string(choice.request.problem),
-                                 limit == no_workspace_limit ? "none" : format_bytes(limit),
-                                 to_string(choice.request.math), choice.estimated_on);
+  std::string text = fmt::format("{}\n  workspace limit {}, math {}; {}\n", to_string(choice.request.problem),
+                                 spell_limit(choice.request.workspace_limit), to_string(choice.request.math),
+                                 describe_times(choice));
   for (const Candidate& candidate : choice.candidates) {
     text += fmt::format("  {} {:<14} ", candidate.name == choice.chosen.name ? '*' : ' ', candidate.name);
     if (candidate.declined.empty()) {
-      text += fmt::format("{:>9}  workspace {:>9}{}{}\n", format_seconds(candidate.estimated_seconds),
+      text += fmt::format("{:>9}  workspace {:>9}{}{}\n", describe_time(choice, candidate),
                           format_bytes(candidate.workspace_size), candidate.detail.empty() ? "" : "  ",
                           candidate.detail);
     } else {

@@ -11,11 +11,12 @@ namespace {
 
 struct HashQuestion {
   size_t operator()(const Question& question) const {
-    return hash(question.request.problem) * 31 + question.request.workspace_limit;
+    return hash(question.request.problem) * 31 + question.request.workspace_limit +
+           reinterpret_cast<uintptr_t>(question.ranking.get());
   }
 };
 
-// On the generous side: the allowances cover strings, the offer's closures and the cache's own nodes.
+// On the generous side: the allowances cover strings, closures, a ranking and the cache's own nodes.
 size_t weight(const Choice& choice) {
   constexpr size_t fixed_allowance = 2048, allowance_per_candidate = 256;
   return sizeof(Question) + sizeof(Choice) + fixed_allowance + choice.operands.capacity() * sizeof(Operand) +

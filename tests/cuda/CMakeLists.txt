@@ -1,5 +1,6 @@
 # The test programs whose tables and promises hold for every back end run again on the CUDA one.
-set(programs activation conv demo matmul norm pool softmax promise_accuracy promise_memory promise_repeatability)
+set(programs activation conv demo matmul norm pool softmax tune
+             promise_accuracy promise_memory promise_repeatability)
 
 # anydnn_run_on_cuda(label program [VARIABLE=value...]) is the CTest test PROGRAM.LABEL.
 function(anydnn_run_on_cuda label program)
