@@ -12,5 +12,6 @@ int run_info(const Options& options);
 int run_explain(const Options& options);
 int run_check(const Options& options);
 int run_bench(const Options& options);
+int run_tune(const Options& options);
 
 }  // namespace anydnn::cli

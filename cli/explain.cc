@@ -7,14 +7,6 @@
 namespace anydnn::cli {
 namespace {
 
-Json as_json(const Candidate& candidate) {
-  if (!candidate.declined.empty()) return {{"name", candidate.name}, {"declined", candidate.declined}};
-  return {{"name", candidate.name},
-          {"estimated_seconds", candidate.estimated_seconds},
-          {"workspace_bytes", candidate.workspace_size},
-          {"detail", candidate.detail}};
-}
-
 void add_plan(const Plan& plan, Json& row) {
   row["algorithm"] = plan.algorithm();
   row["workspace_bytes"] = plan.workspace_size();

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "anydnn/context.h"
+#include "anydnn/plan.h"
 
 namespace anydnn::cli {
 
@@ -15,6 +16,16 @@ inline Json describe_machine(const Context& context) {
   for (const auto& [name, value] : context.properties()) machine[name] = value;
   machine["threads"] = context.threads();
   return machine;
+}
+
+inline Json as_json(const Candidate& candidate) {
+  if (!candidate.declined.empty()) return {{"name", candidate.name}, {"declined", candidate.declined}};
+  Json row{{"name", candidate.name},
+           {"estimated_seconds", candidate.estimated_seconds},
+           {"workspace_bytes", candidate.workspace_size},
+           {"detail", candidate.detail}};
+  if (candidate.measured_seconds > 0) row["measured_seconds"] = candidate.measured_seconds;
+  return row;
 }
 
 inline void print_json(const Json& document) {

@@ -102,7 +102,6 @@ void add_problem_options(CLI::App& command, Options& options) {
   command.add_option("--dtype", selection.dtype, "For problems that name none")
       ->check(CLI::IsMember(names_of({DataType::f32, DataType::f64, DataType::bf16, DataType::f16})));
 
-  command.add_option("--algorithm", options.plan.algorithm, "A name that `anydnn explain` lists, or all");
   command.add_option_function<std::string>(
       "--workspace-limit", [&](const std::string& text) { options.plan.workspace_limit = parse_size(text); },
       "Such as 0 or 16MiB; default: none");
@@ -111,9 +110,17 @@ void add_problem_options(CLI::App& command, Options& options) {
   add_common_options(command, options);
 }
 
+void add_planning_options(CLI::App& command, Options& options) {
+  add_problem_options(command, options);
+  command.add_option("--algorithm", options.plan.algorithm, "A name that `anydnn explain` lists, or all");
+  // The library takes a missing file for one that is yet to be written, which here would hide a typing error.
+  command.add_option("--tuning-file", options.context.tuning_file, "Default: ANYDNN_TUNING_FILE, or none")
+      ->check(CLI::ExistingFile);
+}
+
 void add_trial_options(CLI::App& command, Options& options) {
   using check::Data;
-  add_problem_options(command, options);
+  add_planning_options(command, options);
   add_choice(command, "--data", options.recipe.data,
              {{"normal", Data::normal}, {"relu", Data::relu}, {"integers", Data::integers}},
              "What the inputs look like; default: normal");
@@ -144,8 +151,8 @@ int run(int argc, char** argv) {
   };
 
   add_common_options(*add_command("info", "Show what anydnn knows about this machine", run_info), options);
-  add_problem_options(*add_command("explain", "Show the planner's choice and its reasons", run_explain),
-                      options);
+  add_planning_options(*add_command("explain", "Show the planner's choice and its reasons", run_explain),
+                       options);
 
   CLI::App* check = add_command("check", "Compare results with the double-precision reference", run_check);
   add_trial_options(*check, options);
@@ -155,6 +162,10 @@ int run(int argc, char** argv) {
   add_trial_options(*bench, options);
   bench->add_option("--seconds", options.seconds, "To time each algorithm on each problem; default: 0.3")
       ->check(check_seconds);
+
+  CLI::App* tune = add_command("tune", "Time every algorithm, and save the rankings", run_tune);
+  add_problem_options(*tune, options);
+  tune->add_option("--tuning-file", options.context.tuning_file, "To add to; default: ANYDNN_TUNING_FILE");
 
   examples::DemoOptions demo_options;
   CLI::App* demo = app.add_subcommand("demo", "Train a small residual network on Fashion-MNIST");

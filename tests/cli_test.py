@@ -5,6 +5,7 @@ import os
 import pty
 import random
 import re
+import statistics
 import struct
 import subprocess
 from pathlib import Path
@@ -267,16 +268,103 @@ def test_bench_reports_consistent_figures() -> None:
     assert "GFLOP/s" in anydnn("bench", CONV, "--seconds", "0.01").stdout
 
 
-def test_progress_shows_on_a_terminal_and_spares_short_logs() -> None:
+@pytest.mark.parametrize("command", ["check", "tune"])
+def test_progress_shows_on_a_terminal_and_spares_short_logs(tmp_path: Path, command: str) -> None:
     reader, terminal = pty.openpty()
-    subprocess.run([BINARY, "check", CONV, MATMUL], stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    subprocess.run([BINARY, command, CONV, MATMUL], stdout=subprocess.DEVNULL, stderr=terminal, check=True)
     os.close(terminal)
     shown = b""
     while b"[2/2" not in shown:  # raises if the output ends first
         shown += os.read(reader, 4096)
     os.close(reader)
     assert b"[1/2" in shown
-    assert anydnn("check", CONV, MATMUL).stderr == ""
+    assert anydnn(command, CONV, MATMUL, ANYDNN_TUNING_FILE=str(tmp_path / "tuning.txt")).stderr == ""
+
+
+# tune
+
+LAYER = "conv x=8x64x28x28 w=64x64x3x3 pad=1 layout=nhwc"
+
+
+def version_1_sample(folder: Path) -> Path:
+    """As if this machine had written it. The sample never changes, since every release must read it."""
+    machine = json.loads(anydnn("info", "--json").stdout)
+    text = (ROOT / "tests/data/tuning-v1.txt").read_text()
+    path = folder / "tuning.txt"
+    path.write_text(text.replace("Example CPU | avx512", f"{machine['name']} | {machine['simd']}"))
+    return path
+
+
+def test_tune_compares_the_default_with_the_best() -> None:
+    report = json.loads(anydnn("tune", CONV, MATMUL, LAYER, "--json").stdout)
+    rows = report["results"]
+    defaults = results("explain", CONV, MATMUL, LAYER)
+    assert [row["default_algorithm"] for row in rows] == [row["algorithm"] for row in defaults]
+    ratios = []
+    for row in rows:
+        times = {one["name"]: one["measured_seconds"] for one in row["candidates"] if "declined" not in one}
+        assert row["seconds"] == times[row["algorithm"]] == min(times.values())
+        assert row["default_seconds"] == times[row["default_algorithm"]]
+        assert row["default_over_best"] == pytest.approx(row["default_seconds"] / row["seconds"])
+        if len(times) > 1:
+            ratios.append(row["default_over_best"])
+    assert report["summary"]["problems"] == len(ratios) >= 2
+    assert report["summary"]["geometric_mean"] == pytest.approx(statistics.geometric_mean(ratios))
+    assert report["summary"]["worst"] == max(ratios)
+
+
+def test_tune_ends_with_a_summary_and_says_if_nothing_is_saved() -> None:
+    done = anydnn("tune", CONV, "conv x=0x8x9x9 w=4x8x3x3", ANYDNN_TUNING_FILE="")
+    assert (done.returncode, done.stdout.count("x  default\n")) == (0, 1)
+    assert "nothing to time" in done.stdout
+    assert re.search(r"geometric mean \d+\.\d+, worst \d+\.\d+\n\Z", done.stdout)
+    assert "not saved" in done.stderr
+
+
+def test_tune_goes_on_after_a_problem_that_is_too_large() -> None:
+    rows = results("tune", "matmul a=16000000x16000000 b=16000000x1", MATMUL, status=FAILED)
+    assert "memory" in rows[0]["reason"]
+    assert rows[1]["seconds"] > 0
+
+
+def test_what_tune_saves_is_followed(tmp_path: Path) -> None:
+    path = tmp_path / "tuning.txt"
+    [tuned] = results("tune", CONV, "--tuning-file", path)
+    assert anydnn("tune", MATMUL, ANYDNN_TUNING_FILE=str(path)).stderr == ""
+    assert results("explain", CONV, "--tuning-file", path)[0]["algorithm"] == tuned["algorithm"]
+    assert anydnn("explain", CONV, MATMUL, ANYDNN_TUNING_FILE=str(path)).stdout.count("is tuned") == 2
+
+
+@pytest.mark.parametrize("command", ["explain", "check", "bench"])
+def test_commands_follow_a_version_1_file(tmp_path: Path, command: str) -> None:
+    assert results("explain", LAYER)[0]["algorithm"] != "implicit_gemm"
+    [row] = results(command, LAYER, "--tuning-file", version_1_sample(tmp_path))
+    assert row["algorithm"] == "implicit_gemm"
+    assert "does not exist" in refusal(command, LAYER, "--tuning-file", tmp_path / "mistyped.txt")
+
+
+def test_every_entry_of_a_version_1_file_outlasts_more_tuning(tmp_path: Path) -> None:
+    path = version_1_sample(tmp_path)
+    results("tune", MATMUL, "--tuning-file", path)
+    assert "Example GPU" in path.read_text()
+    for seconds, problem, options in [
+        (0.002, LAYER, []),
+        (0.004, LAYER, ["--pass", "backward_filter", "--workspace-limit", "1MiB"]),
+        (5e-6, "conv x=7x3x9x9 w=8x3x3x3 stride=2 dtype=f64 pass=backward_data", ["--math", "strict"]),
+    ]:
+        [row] = results("explain", problem, *options, "--tuning-file", path)
+        assert row["candidates"][0]["measured_seconds"] == seconds
+
+
+def test_a_newer_tuning_file_is_reported_and_left_alone(tmp_path: Path) -> None:
+    path = tmp_path / "tuning.txt"
+    path.write_text("anydnn tuning file, version 2\n")
+    for command in ["tune", "explain"]:
+        assert "newer anydnn" in refusal(command, CONV, "--tuning-file", path)
+    for command, status in [("tune", BAD_INPUT), ("check", 0)]:
+        done = anydnn(command, CONV, ANYDNN_TUNING_FILE=str(path))
+        assert (done.returncode, done.stderr.count("newer anydnn")) == (status, 1)
+    assert path.read_text() == "anydnn tuning file, version 2\n"
 
 
 # demo
