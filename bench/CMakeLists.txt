@@ -1,10 +1,13 @@
 # The comparison's C++ workers. bench/run.sh builds those that it needs; nothing else does.
 
-add_library(bench_worker STATIC workers/worker.cc)
+add_library(bench_worker STATIC workers/conv_inputs.cc workers/spot_check.cc workers/worker.cc)
 target_link_libraries(bench_worker PUBLIC anydnn_check PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(bench_anydnn workers/anydnn.cc)
 target_link_libraries(bench_anydnn PRIVATE bench_worker)
+
+add_executable(bench_planning workers/planning.cc)
+target_link_libraries(bench_planning PRIVATE anydnn_check)
 
 # The limit is the CPU's, whatever the library was built for.
 add_executable(bench_fma_limit workers/fma_limit.cc)

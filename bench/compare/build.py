@@ -36,10 +36,15 @@ class Build:
         info = output_of([self.command, "info", "--json", *([f"--threads={threads}"] if threads else [])])
         return {name: str(value) for name, value in json.loads(info).items() if name != "simd_targets"}
 
-    def problems(self, source: Path | Sequence[str], passes: Sequence[str], layout: str) -> list[Problem]:
+    def simd_targets(self) -> str:
+        return str(json.loads(output_of([self.command, "info", "--json"]))["simd_targets"])
+
+    def problems(
+        self, source: Path | Sequence[str], passes: Sequence[str], layout: str, dtype: str = "f32"
+    ) -> list[Problem]:
         """Has the command read a file or lines, so that the notation has one parser."""
         name, text = (source.absolute(), None) if isinstance(source, Path) else ("-", "\n".join(source))
-        options = ["--json", f"--layout={layout}", f"--pass={','.join(passes)}"]
+        options = ["--json", f"--layout={layout}", f"--dtype={dtype}", f"--pass={','.join(passes)}"]
         rows = json.loads(output_of([self.command, "explain", name, *options], stdin=text))["results"]
         return [Problem(row["problem"], row["flops"]) for row in rows]
 

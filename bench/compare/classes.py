@@ -1,17 +1,21 @@
-"""The classes of cases. Each has a region of its own in docs/benchmarks.md."""
+"""The classes of cases."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .problems import Problem, drawn_layers, listed_layers
+from .drawing import drawn_layers
+from .kinds import KINDS, is_flat_3x3, kind_of
+from .problems import Problem, listed_layers
 
 CONV_PASSES = ("inference", "forward", "backward_data", "backward_filter")
-DEMO = "demo"
-SHARED_CORES = "shared-cores"
-DRAWN_LAYERS = 24
+LISTED = "listed"  # stands for all the base classes
+DRAWN, DEMO = "drawn", "demo"
+# These measure anydnn against itself.
+REAL, GUARD, CHOICE, SCALING, SHARED_CORES = "real", "guard", "choice", "scaling", "shared-cores"
+OVERHEAD = "overhead"
 
 
 @dataclass(frozen=True)
@@ -21,39 +25,59 @@ class BenchClass:
     source: Path | Sequence[str] = ()  # a file of problems, or its lines
     keeps: Callable[[Problem], bool] = lambda _: True
     passes: Sequence[str] = CONV_PASSES
+    # Empty to leave them to the command line.
+    layout: str = ""
+    dtype: str = ""
+    avx2: bool = False  # every contestant is limited to it
+    winograd_peer: bool = False
 
 
-def is_wide_3x3(layer: Problem) -> bool:
-    filters, channels, *size = layer.dims("w")
-    return size == [3, 3] and not layer.field("stride") and min(filters, channels) >= 32
+def base_class(kind: str) -> BenchClass:
+    return BenchClass(kind, KINDS[kind], listed_layers(), lambda layer: kind_of(layer) == kind)
 
 
-def is_1x1(layer: Problem) -> bool:
-    return layer.dims("w")[2:] == [1, 1]
+def variants(base: BenchClass) -> list[BenchClass]:
+    return [
+        replace(base, name=f"{base.name}-nchw", title=f"{base.title} in NCHW", layout="nchw"),
+        replace(base, name=f"{base.name}-f64", title=f"{base.title} in f64", dtype="f64"),
+        replace(base, name=f"{base.name}-bf16", title=f"{base.title} in bf16", dtype="bf16"),
+    ]
 
 
 def standard_classes(seed: str) -> dict[str, BenchClass]:
+    wide, pointwise, *others = map(base_class, KINDS)
     classes = [
+        replace(wide, winograd_peer=True),
+        *variants(wide),
+        replace(wide, name=f"{wide.name}-avx2", title=f"{wide.title} on AVX2", avx2=True),
+        pointwise,
+        *variants(pointwise),
+        *others,
+        BenchClass(DRAWN, "Drawn at random", drawn_layers(seed)),
+        BenchClass(REAL, "Time on real data / on random data"),
+        # The filter gradient's guard has one verdict for a whole call, so it cannot send a tenth.
         BenchClass(
-            "conv3x3",
-            "3x3 layers of ResNet-50, VGG-16 and U-Net",
-            listed_layers("resnet50", "vgg16", "unet"),
-            is_wide_3x3,
+            GUARD,
+            "Time with a tenth of the tiles direct / of implicit GEMM",
+            listed_layers("resnet50", "vgg16"),
+            is_flat_3x3,
+            ["inference", "forward", "backward_data"],
         ),
-        BenchClass("conv1x1", "1x1 layers of ResNet-50", listed_layers("resnet50"), is_1x1),
-        BenchClass("drawn", "Layers drawn at random", drawn_layers(seed, DRAWN_LAYERS)),
+        BenchClass(CHOICE, "Time of the default algorithm / of the fastest", listed_layers()),
+        BenchClass(SCALING, "Speed on two threads / on one", listed_layers()),
         # Short calls suffer most when cores are shared, so batch 1 goes in beside batch 16.
         BenchClass(
             SHARED_CORES,
-            "Two processes on the same cores",
+            "Time of two processes on the same cores / of one",
             listed_layers("resnet50", "resnet18 and resnet50 at batch 1"),
-            is_wide_3x3,
+            is_flat_3x3,
             ["forward", "backward_filter"],
         ),
+        BenchClass(OVERHEAD, "Planning, and a tiny convolution", listed_layers()),
         BenchClass(DEMO, "Training on Fashion-MNIST"),
     ]
     return {bench_class.name: bench_class for bench_class in classes}
 
 
 def file_class(path: Path) -> BenchClass:
-    return BenchClass(f"file-{path.stem}", path.name, path)
+    return BenchClass(f"file-{path.stem}", path.name, path, winograd_peer=True)

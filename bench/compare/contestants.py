@@ -10,19 +10,52 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .build import Build
-from .paths import PEERS, PYTORCH_WORKER
+from .kinds import is_flat_3x3
+from .paths import PEERS, PYTORCH_WORKER, WORKERS
+from .problems import Problem
 from .system import BenchError, Command, output_of, run_aloud, say
 
 OURS = "anydnn"
 ONEDNN = "onednn"
 PYTORCH = "pytorch"
+ONNXRUNTIME = "onnxruntime"
 WINOGRAD = "onednn-winograd"
-CURRENT_PEERS = (ONEDNN, PYTORCH)  # a ratio is against the fastest of these
+CURRENT_PEERS = (ONEDNN, PYTORCH, ONNXRUNTIME)  # a ratio is against the fastest of these
 ALL_PEERS = (*CURRENT_PEERS, WINOGRAD)
-TITLES = {OURS: "anydnn", ONEDNN: "oneDNN", PYTORCH: "PyTorch", WINOGRAD: "oneDNN Winograd"}
+TITLES = {
+    OURS: "anydnn",
+    ONEDNN: "oneDNN",
+    PYTORCH: "PyTorch",
+    ONNXRUNTIME: "ONNX Runtime",
+    WINOGRAD: "oneDNN Winograd",
+}
 
 # The OpenMP build: that is oneDNN's default runtime and its fastest.
 ONEDNN_PACKAGE = "onednn=3.*=omp*"
+# The last three are for capturing real activations.
+PYTHON_PACKAGES = ("torch", "numpy", "onnx", "onnxruntime", "huggingface_hub", "safetensors", "scikit-image")
+
+# ONNX Runtime has no such switch.
+AVX2_ONLY = {
+    "ANYDNN_SIMD": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
+
+
+def takes(name: str, problem: Problem) -> bool:
+    """False where loading the problem would be a waste of time. A worker may still decline it."""
+    if name == OURS:
+        return True
+    if not problem.is_plain_conv:
+        return name == PYTORCH and not problem.text.startswith("conv ")
+    dtype = problem.field("dtype")
+    if name == WINOGRAD:
+        return dtype == "f32" and is_flat_3x3(problem) and not problem.field("dilation")
+    if name == ONNXRUNTIME:
+        return dtype in ("f32", "f16") and problem.field("pass") == "inference"
+    return name == PYTORCH or dtype != "f64"
 
 
 def environment(threads: int) -> dict[str, str]:
@@ -36,7 +69,8 @@ def environment(threads: int) -> dict[str, str]:
         "OMP_NUM_THREADS": str(threads),
         "MKL_NUM_THREADS": str(threads),
         # anydnn asks for huge pages itself; this gives them to whoever uses malloc.
-        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+        # Small chunks left in malloc's caches would keep a freed output from being reused for the next.
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
         # Freed memory stays mapped, or PyTorch would fault in every output anew.
         "MALLOC_MMAP_MAX_": "0",
         "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
@@ -67,10 +101,10 @@ def install_onednn(folder: Path) -> None:
     )
 
 
-def install_pytorch(folder: Path) -> None:
-    say(f"installing PyTorch into {folder}: several GB, unless you name your own with --python")
+def install_python_peers(folder: Path) -> None:
+    say(f"installing the Python peers into {folder}: several GB, unless you name your own with --python")
     run_aloud([sys.executable, "-m", "venv", folder])
-    run_aloud([folder / "bin/python", "-m", "pip", "install", "torch", "numpy"])
+    run_aloud([folder / "bin/python", "-m", "pip", "install", *PYTHON_PACKAGES])
 
 
 @dataclass(frozen=True)
@@ -82,11 +116,13 @@ class Roster:
     own_python: str | None
 
     def python(self) -> str | Path:
-        return self.own_python or installed(PYTORCH, install_pytorch) / "bin/python"
+        return self.own_python or installed("python", install_python_peers) / "bin/python"
 
     def worker_command(self, name: str) -> Command:
         if name == PYTORCH:
             return [self.python(), PYTORCH_WORKER]
+        if name == ONNXRUNTIME:
+            return [self.python(), WORKERS / "onnxruntime_worker.py"]
         if name == ONEDNN:
             prefix = self.own_onednn or installed(ONEDNN, install_onednn)
             if not (prefix / "lib/libdnnl.so.3").exists():

@@ -9,27 +9,32 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .build import commit
-from .classes import CONV_PASSES, DEMO, BenchClass, file_class, standard_classes
+from .classes import CONV_PASSES, DEMO, DRAWN, LISTED, BenchClass, file_class, standard_classes
 from .contestants import ALL_PEERS, CURRENT_PEERS
+from .kinds import KINDS
 from .paths import DATASET, ROOT
 
 
 @dataclass(frozen=True)
 class Options:
     classes: list[BenchClass]
+    all_classes: bool  # none was named
     passes: list[str]  # empty for each class's own
     chosen_peers: list[str]  # empty for all that can be had
     match: str
     layout: str
+    dtype: str
     data: str
     seed: str
     threads: int | None
     quick: bool
+    thorough: bool
     dataset: Path
     build: Path
     onednn: Path | None
     python: str | None
     output: Path
+    reuse: Path | None
     record: bool
 
     @property
@@ -46,10 +51,13 @@ class Options:
         words = ["bench/run.sh", source.name if isinstance(source, Path) else bench_class.name]
         words += [f"--pass={name}" for name in self.passes] + [f"--peer={name}" for name in self.chosen_peers]
         words += [f"--match={self.match}"] * bool(self.match) + ["--quick"] * self.quick
+        words += ["--thorough"] * self.thorough
         if bench_class.name != DEMO:
             words += [f"--layout={self.layout}"] * (self.layout != "nhwc")
+            words += [f"--dtype={self.dtype}"] * (self.dtype != "f32")
             words += [f"--data={self.data}"] * (self.data != "normal")
-        words += [f"--seed={self.seed}"] * (bench_class.name == "drawn")
+        words += [f"--seed={self.seed}"] * (bench_class.name == DRAWN)
+        words += [f"--reuse={self.reuse.name}"] if self.reuse else []
         return shlex.join(words)
 
 
@@ -61,7 +69,7 @@ def positive(text: str) -> int:
 
 def make_parser(class_names: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="bench/run.sh", description="Compare anydnn with oneDNN and PyTorch."
+        prog="bench/run.sh", description="Compare anydnn with oneDNN, PyTorch and ONNX Runtime."
     )
     add = parser.add_argument
     add(
@@ -94,10 +102,13 @@ def make_parser(class_names: str) -> argparse.ArgumentParser:
         default="nhwc",
         help="for problems that name none (default: nhwc)",
     )
+    add("--dtype", choices=["f32", "f64", "bf16", "f16"], default="f32", help="likewise (default: f32)")
     add("--data", choices=["normal", "relu"], default="normal", help="of activations and gradients")
     add("--seed", default=commit().removesuffix("-dirty"), help="of the drawn class (default: the commit)")
     add("--threads", type=positive, help="for every contestant (default: every usable core)")
-    add("--quick", action="store_true", help="fewer and shorter rounds")
+    pace = parser.add_mutually_exclusive_group()
+    pace.add_argument("--quick", action="store_true", help="fewer and shorter rounds")
+    pace.add_argument("--thorough", action="store_true", help="more and longer rounds")
     add(
         "--dataset",
         type=Path,
@@ -118,7 +129,7 @@ def make_parser(class_names: str) -> argparse.ArgumentParser:
     add(
         "--python",
         default=os.environ.get("ANYDNN_BENCH_PYTHON") or None,
-        help="use this interpreter's PyTorch (default: $ANYDNN_BENCH_PYTHON, or install one)",
+        help="use this interpreter's peers (default: $ANYDNN_BENCH_PYTHON, or install them)",
     )
     add(
         "--output",
@@ -127,17 +138,25 @@ def make_parser(class_names: str) -> argparse.ArgumentParser:
         metavar="DIR",
         help="for JSON, tables and the chart",
     )
+    add(
+        "--reuse",
+        type=Path,
+        metavar="DIR",
+        help="time only anydnn, against the peers' times in this --output",
+    )
     add("--record", action="store_true", help="also update bench/results/ and docs/benchmarks.md")
     return parser
 
 
 def parse_options() -> Options:
-    class_names = ", ".join(standard_classes(seed=""))
+    class_names = ", ".join([LISTED, *standard_classes(seed="")])
     parser = make_parser(class_names)
     arguments = parser.parse_intermixed_args()
 
     standard = standard_classes(arguments.seed)
-    names = list(dict.fromkeys(arguments.classes or standard))
+    arguments.all_classes = not arguments.classes
+    asked = [each for name in arguments.classes for each in (KINDS if name == LISTED else [name])]
+    names = list(dict.fromkeys(asked or standard))
     for name in names:
         if name not in standard and not Path(name).exists():
             parser.error(f"{name!r} is neither a file nor one of {class_names}")
@@ -152,6 +171,12 @@ def parse_options() -> Options:
         )
 
     partial = arguments.quick or arguments.match or arguments.passes or arguments.chosen_peers
-    if arguments.record and (partial or not standard.keys() >= set(names)):
-        parser.error("--record takes whole classes: no files, --quick, --match, --pass or --peer")
+    altered = (arguments.layout, arguments.dtype, arguments.data) != ("nhwc", "f32", "normal")
+    if arguments.record and (partial or altered or arguments.reuse or not standard.keys() >= set(names)):
+        parser.error(
+            "--record takes whole classes as they are defined, measured afresh: no files, --quick, --match, "
+            "--pass, --peer, --layout, --dtype, --data or --reuse"
+        )
+    if arguments.reuse and arguments.reuse.resolve() == arguments.output.resolve():
+        arguments.output /= "reused"  # or a few cases would replace the whole run that they draw on
     return Options(**vars(arguments))

@@ -18,7 +18,7 @@ TURN_SECONDS = 0.4
 def mean_call_seconds(workers: Sequence[Worker]) -> float:
     """Of the slower process. A median would hide the few calls during which a process was off the cores."""
     for worker in workers:
-        worker.send(do="time", route=0, seconds=TURN_SECONDS)
+        worker.send(do="time", route=0, seconds=TURN_SECONDS, samples=1)
     return max(statistics.fmean(worker.receive()["samples"]) for worker in workers)
 
 

@@ -1,82 +1,43 @@
-"""Results as Markdown."""
+"""Results as Markdown tables."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
-from .classes import DEMO, SHARED_CORES
-from .contestants import OURS, TITLES, WINOGRAD
+from .classes import CONV_PASSES, DEMO, OVERHEAD
+from .contestants import OURS, TITLES
+from .markdown import NONE, duration, shape, table, times
+from .notes import conditions, findings
 from .results import Case, Result
-from .sharing import ALONE, TOGETHER
-from .summary import by_pass, share_of_fma_limit, slowdown, slowdowns, speedup, speedups
-from .system import BenchError
-
-NONE = "-"
-QUIET_CORES = 0.25
+from .summary import Row, by_pass, is_against_peers, ratio_of, rows_of, share_of_fma_limit
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """Padded, so that it reads on a terminal too."""
-    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [header, ["-" * width for width in widths], *rows]
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+def fma_share(result: Result, cases: Sequence[Case]) -> str:
+    share = share_of_fma_limit(result, cases)
+    return NONE if share is None else f"{share:.0%}"
 
 
-def times(ratio: float | None) -> str:
-    return NONE if ratio is None else f"{ratio:.2f}x"
+def bullets(results: Sequence[Result]) -> str:
+    return "\n".join(f"- {note}" for result in results for note in findings(result))
 
 
-def duration(seconds: float) -> str:
-    if seconds >= 1:
-        return f"{seconds:.1f} s"
-    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
 
 
-def shape(problem: str) -> str:
-    """Without the fields that a table says elsewhere."""
-    return "`" + re.sub(r" (pass=\w+|dtype=f32)", "", problem) + "`"
-
-
-def speedup_summary(result: Result) -> str:
-    has_winograd = WINOGRAD in result.versions
-    rows = []
-    for name, cases in by_pass(result).items():
-        spread, share = speedups(cases), share_of_fma_limit(result, cases)
+def pass_table(result: Result, row: Row) -> str:
+    lines = []
+    for name, cases in by_pass(row.cases).items():
+        spread = row.ratio.over(cases)
         unmatched = len(cases) - (spread.cases if spread else 0)
-        row = [name, str(len(cases)) + (f", {unmatched} without a peer" if unmatched else "")]
-        row += (
-            [times(spread.geometric_mean), times(spread.worst), shape(spread.worst_problem)]
-            if spread
-            else [NONE] * 3
-        )
-        row.append(NONE if share is None else f"{share:.0%}")
-        if has_winograd:
-            rival = speedups(cases, [WINOGRAD])
-            row.append(
-                f"{times(rival.geometric_mean)}, worst {times(rival.worst)}, {rival.cases} cases"
-                if rival
-                else NONE
-            )
-        rows.append(row)
+        figures = [NONE] * 3
+        if spread:
+            figures = [times(spread.geometric_mean), times(spread.worst), shape(spread.worst_problem)]
+        count = str(len(cases)) + (f", {unmatched} without a ratio" if unmatched else "")
+        lines.append([name, count, *figures, fma_share(result, cases)])
     header = ["Pass", "Cases", "Geometric mean", "Worst", "Worst case", "Of the FMA limit"]
-    return table(header + ["Against oneDNN Winograd"] * has_winograd, rows)
-
-
-def sharing_summary(result: Result) -> str:
-    rows = []
-    for name, cases in by_pass(result).items():
-        spread = slowdowns(cases)
-        rows.append(
-            [
-                name,
-                str(len(cases)),
-                times(spread.geometric_mean),
-                times(spread.worst),
-                shape(spread.worst_problem),
-            ]
-        )
-    return table(["Pass", "Cases", "Time together / alone", "Worst", "Worst case"], rows)
+    columns = len(header) - (not result.fma_gflops_per_second)
+    return table(header[:columns], [line[:columns] for line in lines])
 
 
 def demo_summary(result: Result) -> str:
@@ -93,57 +54,48 @@ def demo_summary(result: Result) -> str:
     return table(["Library", "Training time", "Relative to ours", "Test accuracy"], rows)
 
 
-def conditions(result: Result) -> str:
-    machine = result.machine
-    versions = ", ".join(f"{TITLES[name]} {version}" for name, version in result.versions.items())
-    limit = f", FMA limit {result.fma_gflops_per_second:.0f} GFLOP/s" if result.fma_gflops_per_second else ""
-    lines = [
-        f"`{result.command}` at commit {result.commit}.",
-        f"{machine['name']} ({machine['simd']}, L3 {machine['l3']}), {machine['threads']} threads{limit}.",
-        f"{versions}.",
-    ]
-    lines += [
-        f"{TITLES[name]} is unavailable: {why.rstrip('.')}." for name, why in result.unavailable.items()
-    ]
-    if result.busy_cores > QUIET_CORES:
-        lines.append(
-            f"**Other work kept {result.busy_cores:.1f} cores busy.** If it shared our cores, these ratios "
-            "flatter anydnn, since OpenMP suffers more from that."
-        )
-    return "\n".join(lines)
-
-
 def summary(result: Result) -> str:
-    tabulate = {DEMO: demo_summary, SHARED_CORES: sharing_summary}.get(result.name, speedup_summary)
-    return f"{tabulate(result)}\n\n{conditions(result)}"
+    """Of one class, with its worst cases."""
+    if result.name in (DEMO, OVERHEAD):
+        parts = [f"## {result.title}", demo_summary(result) if result.name == DEMO else ""]
+    else:
+        parts = [f"## {row.title}\n\n{pass_table(result, row)}" for row in rows_of(result)]
+    return paragraphs(*parts, bullets([result]), conditions([result]))
+
+
+def overview(results: Sequence[Result]) -> str:
+    """A line for each class, with the geometric mean and the worst case of each pass."""
+    has_limit = any(result.fma_gflops_per_second for result in results)
+    lines = []
+    for result in results:
+        for row in rows_of(result) if result.name != OVERHEAD else []:
+            layers = {(case.label, case.problem.partition(" pass=")[0]) for case in row.cases}
+            spreads = [row.ratio.over(by_pass(row.cases).get(name, [])) for name in CONV_PASSES]
+            cells = [
+                f"{times(each.geometric_mean)} ({times(each.worst)})" if each else NONE for each in spreads
+            ]
+            share = [fma_share(result, row.cases)] * has_limit
+            lines.append([f"`{result.name}`", row.title, str(len(layers)), *cells, *share])
+    what = "Layers" if all(map(is_against_peers, results)) else "Ratio"
+    header = ["Class", what, "Count", *CONV_PASSES, *["Of the FMA limit"] * has_limit]
+    return paragraphs(table(header, lines) if lines else "", bullets(results))
 
 
 def details(result: Result) -> str:
-    sharing = result.name == SHARED_CORES
-    names = [ALONE, TOGETHER] if sharing else list(result.versions)
+    names = list(dict.fromkeys(name for case in result.cases for name in case.entries))
+    counted = list(dict.fromkeys(name for case in result.cases for name in case.figures))
 
-    def row(name: str, case: Case) -> list[str]:
-        cells = [duration(case.entries[who].seconds) if who in case.entries else NONE for who in names]
-        ratio = slowdown(case) if sharing else speedup(case)
+    def line(name: str, case: Case) -> list[str]:
         return [
-            shape(case.problem),
+            f"{case.label} {shape(case.problem)}".strip(),
             name,
-            case.entries[ALONE if sharing else OURS].route,
-            *cells,
-            times(ratio),
+            next((entry.route for entry in case.entries.values()), NONE),
+            *(duration(case.entries[who].seconds) if who in case.entries else NONE for who in names),
+            times(ratio_of(result).of(case)),
+            *(str(case.figures.get(figure, NONE)) for figure in counted),
         ]
 
-    rows = [row(name, case) for name, cases in by_pass(result).items() for case in cases]
+    lines = [line(name, case) for name, cases in by_pass(result.cases).items() for case in cases]
     return table(
-        ["Problem", "Pass", "Algorithm", *(TITLES.get(who, who.title()) for who in names), "Ratio"], rows
+        ["Problem", "Pass", "Algorithm", *(TITLES.get(who, who) for who in names), "Ratio", *counted], lines
     )
-
-
-def with_region(page: str, name: str, text: str) -> str:
-    """Replaces what stands between a class's two marks."""
-    start, end = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
-    before, found_start, rest = page.partition(start)
-    _, found_end, after = rest.partition(end)
-    if not (found_start and found_end):
-        raise BenchError(f"the page needs the lines {start} and {end}")
-    return f"{before}{start}\n{text}\n{end}{after}"

@@ -6,10 +6,10 @@ import textwrap
 from collections.abc import Sequence
 
 from compare.contestants import PYTORCH, TITLES
+from compare.markdown import NONE, duration, table, times
 from compare.problems import Problem
 from compare.results import Case, Result
 from compare.summary import speedups
-from compare.tables import NONE, duration, table, times
 
 from .check import Check
 from .stages import Outcome

@@ -77,8 +77,8 @@ def cudnn(check: Check) -> str:
                 result.versions = {worker.name: worker.version for worker in workers}
             try:
                 case = race(workers, problem, REHEARSED if check.rehearse else ON_GPU)
-                if case.declined:
-                    raise BenchError(f"PyTorch: {case.declined[PYTORCH]}")
+                if refusals := [*case.declined.values(), *case.disqualified]:
+                    raise BenchError(f"PyTorch: {refusals[0]}")
                 result.cases.append(case)
                 say(f"timed {problem.text}")
             except BenchError as error:

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <unordered_map>
 
 #include <fmt/core.h>
@@ -32,8 +33,10 @@ const dnnl::engine& engine() {
 
 // Describing
 
-memory::desc described(const memory::dims& dims, const memory::dims& strides) {
-  return {dims, memory::data_type::f32, strides};
+memory::data_type element_type(DataType dtype) {
+  if (dtype == DataType::f64) fail(ErrorCode::not_supported, "oneDNN has no f64 on a CPU");
+  if (dtype == DataType::f32) return memory::data_type::f32;
+  return dtype == DataType::bf16 ? memory::data_type::bf16 : memory::data_type::f16;
 }
 
 // A tensor's description in the user's layout, and one that leaves the layout to oneDNN.
@@ -41,7 +44,7 @@ struct Formats {
   memory::desc plain, any;
 };
 
-Formats formats(const Dims& shape, Layout layout, int64_t groups = 1) {
+Formats formats(const Dims& shape, DataType dtype, Layout layout, int64_t groups = 1) {
   const Dims dense = dense_strides(shape, layout);
   memory::dims dims(shape.begin(), shape.end()), strides(dense.begin(), dense.end());
   if (groups > 1) {
@@ -49,7 +52,7 @@ Formats formats(const Dims& shape, Layout layout, int64_t groups = 1) {
     strides.insert(strides.begin(), dims[0] * strides[0]);
     dims.insert(dims.begin(), groups);
   }
-  return {described(dims, strides), {dims, memory::data_type::f32, memory::format_tag::any}};
+  return {{dims, element_type(dtype), strides}, {dims, element_type(dtype), memory::format_tag::any}};
 }
 
 // Calls `use` with oneDNN's first implementation, if it has one. The description holds bare pointers to what
@@ -80,7 +83,7 @@ void for_each_implementation(const Conv& conv, Pass pass, const memory::desc& x,
 
   const auto kind =
       pass == Pass::inference ? dnnl::prop_kind::forward_inference : dnnl::prop_kind::forward_training;
-  const memory::desc bias = described({conv.w[0]}, {1});
+  const memory::desc bias = formats({conv.w[0]}, conv.dtype, Layout::nchw).plain;
   const std::tuple forward(kind, algorithm, x, w, bias, y, stride, gaps, padding, padding);
   const std::tuple backward(algorithm, x, w, y, stride, gaps, padding, padding);
 
@@ -133,12 +136,15 @@ std::vector<Argument> arguments_of(const Job& job, const Conv& conv) {
   std::vector<Argument> arguments;
   for (size_t i = 0; i < job.operands.size(); ++i) {
     const Operand& operand = job.operands[i];
+    if (!job.arrays[i].present()) continue;
     const int64_t groups = operand.name.ends_with('w') ? conv.groups : 1;
-    const memory user(formats(operand.dims, operand.layout, groups).plain, engine(), job.arrays[i].data());
+    const memory user(formats(operand.dims, operand.dtype, operand.layout, groups).plain, engine(),
+                      job.arrays[i].data());
     arguments.push_back({ids.at(operand.name), user, operand.access});
     if (operand.access == Access::prepared) {
       // Preparing is not timed, so it starts from the one layout that every oneDNN format is made from.
-      const memory channels_first = allocate(formats(operand.dims, Layout::nchw, groups).plain);
+      const memory channels_first =
+          allocate(formats(operand.dims, operand.dtype, Layout::nchw, groups).plain);
       dnnl::stream stream(engine());
       Reorder(user, channels_first).run(stream);
       stream.wait();
@@ -152,31 +158,51 @@ memory::desc wanted(const dnnl::primitive_desc& description, const Argument& arg
   return description.query_md(dnnl::query::exec_arg_md, argument.id);
 }
 
+// Where an argument waits in oneDNN's layout. Routes that want the same layout share it.
+class Buffers {
+ public:
+  memory of(int id, const memory::desc& format) {
+    for (const auto& [owner, buffer] : buffers_) {
+      if (owner == id && buffer.get_desc() == format) return buffer;
+    }
+    return buffers_.emplace_back(id, allocate(format)).second;
+  }
+
+ private:
+  std::vector<std::pair<int, memory>> buffers_;
+};
+
 // A convolution between the reorders that it needs.
 class Pipeline {
  public:
-  Pipeline(const dnnl::primitive_desc& description, const std::vector<Argument>& arguments,
-           size_t weight_copies)
+  Pipeline(const dnnl::primitive_desc& description, const std::vector<Argument>& arguments, Buffers& buffers)
       : convolution_(description) {
     for (const Argument& argument : arguments) {
       const memory::desc format = wanted(description, argument);
       if (argument.access == Access::prepared) {
-        while (prepared_.size() < weight_copies) {
-          Reorder(argument.user, prepared_.emplace_back(allocate(format))).run(stream_);
-        }
+        Reorder(argument.user, prepared_.emplace_back(format, engine())).run(stream_);
+        stream_.wait();
       } else if (format == argument.user.get_desc()) {
         bound_[argument.id] = argument.user;
       } else if (argument.access == Access::read) {
-        bound_[argument.id] = before_.emplace_back(argument.user, allocate(format)).to;
+        bound_[argument.id] = before_.emplace_back(argument.user, buffers.of(argument.id, format)).to;
       } else {
-        bound_[argument.id] = after_.emplace_back(allocate(format), argument.user).from;
+        bound_[argument.id] = after_.emplace_back(buffers.of(argument.id, format), argument.user).from;
       }
+    }
+  }
+
+  void prepare(size_t weight_copies) {
+    while (!prepared_.empty() && prepared_.size() < weight_copies) {
+      const memory::desc format = prepared_.front().get_desc();
+      const memory& added = prepared_.emplace_back(format, engine());
+      std::memcpy(added.get_data_handle(), prepared_.front().get_data_handle(), format.get_size());
     }
   }
 
   size_t reorders() const { return before_.size() + after_.size(); }
 
-  void operator()(size_t weight_copy) {
+  void run(size_t weight_copy) {
     if (!prepared_.empty()) bound_[DNNL_ARG_WEIGHTS] = prepared_[weight_copy];
     for (Reorder& reorder : before_) reorder.run(stream_);
     convolution_.execute(stream_, bound_);
@@ -192,31 +218,45 @@ class Pipeline {
   std::vector<Reorder> before_, after_;
 };
 
+// Whether this is the AVX2 build of an implementation that is already among the routes at twice the width.
+bool has_avx512_twin(const std::string& name, const std::vector<Route>& routes) {
+  const size_t width = name.find(":avx2");
+  return width != std::string::npos && std::ranges::any_of(routes, [&](const Route& route) {
+           return route.name.starts_with(name.substr(0, width) + ":avx512");
+         });
+}
+
 std::vector<Route> routes(const Job& job) {
   const auto* conv = std::get_if<Conv>(&job.problem.operation);
   const Pass pass = job.problem.pass;
-  if (conv == nullptr || conv->dtype != DataType::f32 || pass == Pass::backward_bias) {
-    fail(ErrorCode::not_supported, "this worker takes f32 convolution, other than the bias gradient");
+  if (conv == nullptr || pass == Pass::backward_bias) {
+    fail(ErrorCode::not_supported, "this worker takes convolution, other than the bias gradient");
   }
   const std::vector<Argument> arguments = arguments_of(job, *conv);
-  const Formats x = formats(conv->x, conv->layout);
-  const Formats w = formats(conv->w, conv->layout, conv->groups);
-  const Formats y = formats(output_dims(*conv), conv->layout);
+  const Formats x = formats(conv->x, conv->dtype, conv->layout);
+  const Formats w = formats(conv->w, conv->dtype, conv->layout, conv->groups);
+  const Formats y = formats(output_dims(*conv), conv->dtype, conv->layout);
 
   std::vector<Route> result;
+  Buffers buffers;
+  const bool fills_wide_vectors = conv->w[1] % 16 == 0 && conv->w[0] / conv->groups % 16 == 0;
   std::vector<std::pair<std::string, std::vector<memory::desc>>> seen;
   const auto add_route = [&](const dnnl::primitive_desc& description) {
     const std::string name = description.impl_info_str();
     // These are what oneDNN falls back on when it has nothing better, and take long to lose.
-    if (!result.empty() && (name.starts_with("ref") || name.ends_with("sse41"))) return;
+    const bool is_reference = name.starts_with("ref") || name.find("+ref") != std::string::npos;
+    if (!result.empty() && (is_reference || name.ends_with("sse41"))) return;
+    if (fills_wide_vectors && has_avx512_twin(name, result)) return;
 
     std::pair identity(name, std::vector<memory::desc>());
     for (const Argument& argument : arguments) identity.second.push_back(wanted(description, argument));
     if (std::ranges::find(seen, identity) != seen.end()) return;
     seen.push_back(identity);
 
-    const Pipeline pipeline(description, arguments, job.weight_copies);
-    result.push_back({fmt::format("{}, reorders={}", name, pipeline.reorders()), pipeline});
+    const auto pipeline = std::make_shared<Pipeline>(description, arguments, buffers);
+    result.push_back({fmt::format("{}, reorders={}", name, pipeline->reorders()),
+                      [pipeline](size_t copies) { pipeline->prepare(copies); },
+                      [pipeline](size_t copy) { pipeline->run(copy); }});
   };
   for_each_implementation(*conv, pass, x.any, w.any, y.any, add_route);
   for_each_implementation(*conv, pass, x.plain, w.any, y.plain, add_route);
@@ -227,10 +267,11 @@ std::vector<Route> routes(const Job& job) {
 
 std::string why_unavailable() {
   if (algorithm != dnnl::algorithm::convolution_winograd) return {};
-  const Conv typical{{16, 64, 56, 56}, {64, 64, 3, 3}, {1, 1}, {1, 1}, {1, 1}};
-  const memory::desc image = formats(typical.x, typical.layout).any;
+  const Conv typical = std::get<Conv>(parse_problem("conv x=16x64x56x56 w=64x64x3x3 pad=1").operation);
+  const memory::desc image = formats(typical.x, typical.dtype, typical.layout).any;
   std::string why = "its Winograd convolution does not run on this CPU; it needs AVX-512";
-  for_each_implementation(typical, Pass::inference, image, formats(typical.w, typical.layout).any, image,
+  for_each_implementation(typical, Pass::inference, image,
+                          formats(typical.w, typical.dtype, typical.layout).any, image,
                           [&](const dnnl::primitive_desc&) { why.clear(); });
   return why;
 }

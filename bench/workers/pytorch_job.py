@@ -1,5 +1,7 @@
 """A problem as PyTorch's worker sees it: its fields, and tensors in the user's layout."""
 
+import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -26,11 +28,19 @@ def channels_last(tensor: torch.Tensor) -> torch.Tensor:
 LAYOUTS: dict[str, Convert] = {"nchw": channels_first, "nhwc": channels_last}
 
 
+@functools.cache
+def pattern(dtype: torch.dtype, device: str, relu: bool) -> torch.Tensor:
+    """Values for tensors to repeat, which is far quicker than drawing them. Their number is prime."""
+    values = torch.randn(262139, dtype=dtype, device=device)
+    return values.relu_() if relu else values
+
+
 @dataclass(frozen=True)
 class Route:
     kernels: str  # whose they are
     name: str
     call: Call
+    copy_weights: Call = lambda: None  # most routes lose while they have only one copy
 
 
 @dataclass(frozen=True)
@@ -55,10 +65,13 @@ class Job:
             return [usual] * (len(self.dims("x")) - 2)
         return [int(value) for value in self.fields[key].split("x")]
 
-    def weights(self, shape: list[int]) -> torch.Tensor:
-        values = torch.randn(shape, dtype=DTYPES[self.fields["dtype"]], device=self.device)
-        return LAYOUTS[self.layout](values)
+    def weights(self, shape: list[int], relu: bool = False) -> torch.Tensor:
+        period = pattern(DTYPES[self.fields["dtype"]], self.device, relu)
+        count = math.prod(shape)
+        values = period.repeat(count // len(period) + 1)[:count]
+        if self.layout == "nhwc" and len(shape) > 2:
+            values = values.view(shape[0], *shape[2:], shape[1]).movedim(-1, 1)
+        return LAYOUTS[self.layout](values.reshape(shape))
 
     def activations(self, shape: list[int]) -> torch.Tensor:
-        values = self.weights(shape)
-        return values.relu_() if self.relu else values
+        return self.weights(shape, self.relu)

@@ -7,13 +7,13 @@ PyTorch allocates its own outputs. On a CPU, the driver's malloc settings let it
 
 import json
 import sys
-import time
 from typing import Any
 
 import pytorch_cuda
 import torch
+from protocol import reply, take_turn
 from pytorch_conv import conv
-from pytorch_job import Call, Job, Route
+from pytorch_job import Job, Route
 from pytorch_layers import activation, matmul, norm, pool, softmax
 
 OPERATIONS = {make.__name__: make for make in (conv, matmul, norm, activation, pool, softmax)}
@@ -27,7 +27,9 @@ def batched(route: Route, batch: int, device: str) -> Route:
             route.call()
 
     if device == "cpu":
-        return Route(route.kernels, f"eager {route.name}", route.call if batch == 1 else calls)
+        return Route(
+            route.kernels, f"eager {route.name}", route.call if batch == 1 else calls, route.copy_weights
+        )
     try:
         how, launch = "graph", pytorch_cuda.as_graph(calls)
     except RuntimeError as error:
@@ -46,20 +48,6 @@ def load(request: dict[str, Any], device: str) -> list[Route]:
     fields = dict(word.split("=") for word in words)
     job = Job(fields, device, request["data"] == "relu", request["weight_copies"], request["conv_bias"])
     return OPERATIONS[operation](job) if operation in OPERATIONS else []
-
-
-def take_turn(calls: Call, batch: int, seconds: float) -> list[float]:
-    samples: list[float] = []
-    end = time.perf_counter() + seconds
-    while not samples or time.perf_counter() < end:
-        start = time.perf_counter()
-        calls()
-        samples.append((time.perf_counter() - start) / batch)
-    return samples
-
-
-def reply(**answer: object) -> None:
-    print(json.dumps(answer), flush=True)
 
 
 def main(device: str = "cpu") -> None:
@@ -86,9 +74,12 @@ def main(device: str = "cpu") -> None:
             else:
                 reply(declined="this worker has no route for the problem")
         elif request["do"] == "check":
-            reply()  # PyTorch allocates and lays out its own results, so there is no wiring to get wrong
+            # PyTorch allocates and lays out its own results, so there is no wiring to get wrong.
+            reply(seconds=take_turn(routes[request["route"]].call, batch)[0])
         else:
-            reply(samples=take_turn(routes[request["route"]].call, batch, request["seconds"]))
+            route = routes[request["route"]]
+            route.copy_weights()
+            reply(samples=take_turn(route.call, batch, request["seconds"], request["samples"]))
 
 
 if __name__ == "__main__":

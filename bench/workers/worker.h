@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,21 +16,29 @@ struct Job {
   Context context;
   Problem problem;
   std::vector<Operand> operands;
-  std::vector<Array> arrays;  // one for each operand, in the user's layout
-  size_t weight_copies = 1;   // to prepare, for inference
+  std::vector<Array> arrays;     // one for each operand, in the user's layout; absent if unused
+  size_t weight_copies = 1;      // to prepare, for inference
+  bool every_algorithm = false;  // for anydnn: the planner's other candidates follow its choice
 };
 
-// One way from the job's inputs to its outputs. `run` is all that is timed; it is told which weights to use.
+// One way from the job's inputs to its outputs.
 struct Route {
   std::string name;
+  // Prepares weights until there are that many copies. Most routes lose while they have only one.
+  std::function<void(size_t weight_copies)> prepare;
+  // All that is timed.
   std::function<void(size_t weight_copy)> run;
 };
+
+using Figures = std::map<std::string, double>;
 
 struct Contestant {
   std::string version;
   std::string unavailable{};  // why it can do nothing on this machine
   // Throws ErrorCode::not_supported to decline the job.
   std::function<std::vector<Route>(const Job&)> routes;
+  // What one call does, apart from taking time.
+  std::function<Figures(const Job&)> inspect{};
 };
 
 // Serves stdin to its end, with the jobs' arrays on `device`, and returns the exit status.
