@@ -100,6 +100,24 @@ int usable_cores() {
   return std::max(1, std::min(cores, cgroup_cores().value_or(cores)));
 }
 
+#ifdef __linux__
+int current_core() { return sched_getcpu(); }
+
+void move_off_core(std::thread::native_handle_type thread, int core) {
+  cpu_set_t allowed;
+  if (core < 0 || core >= CPU_SETSIZE || pthread_getaffinity_np(thread, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (CPU_COUNT(&others) > 0 && pthread_setaffinity_np(thread, sizeof others, &others) == 0) {
+    pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+  }
+}
+#else
+int current_core() { return -1; }
+void move_off_core(std::thread::native_handle_type /*thread*/, int /*core*/) {}
+#endif
+
 CacheSizes cache_sizes() {
   CacheSizes sizes;
   for (int index = 0;; ++index) {

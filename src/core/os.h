@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 
 namespace anydnn::os {
 
@@ -14,6 +15,12 @@ std::string environment(const char* name);
 
 // The cores that this process may keep busy, given its affinity and its cgroups' quotas.
 int usable_cores();
+
+// The core that the calling thread is on, or -1 if the system does not say.
+int current_core();
+
+// Moves a thread to another of the cores that it may use, if it is on that one. Its affinity stays as it was.
+void move_off_core(std::thread::native_handle_type thread, int core);
 
 // The tightest CPU quota on this process in whole cores, from the /proc and /sys below `root`.
 std::optional<int> cgroup_cores(const std::filesystem::path& root = "/");

@@ -4,6 +4,9 @@
 // has not begun: when the cores are busy with other things, the caller simply does it all. Each thread starts
 // on its own share of the tasks, the same in every job, and so tends to find its data in its own cache.
 // Whoever has nothing to do spins briefly, in case the next layer follows, and then sleeps.
+//
+// The system sometimes wakes a worker on the caller's own core, and leaves it there for milliseconds while
+// another core idles. The pool moves such a worker on, without binding it.
 
 #include "cpu/runtime/thread_pool.h"
 
@@ -14,6 +17,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 #include "core/errors.h"
 #include "core/os.h"
@@ -80,6 +84,7 @@ struct Job {
   TaskRef task;
   int vacancies;  // how many more workers may join
   int share_count;
+  int core = os::current_core();  // the caller's
   Job* next = nullptr;
   std::atomic<int> workers = 0;
   std::atomic<bool> all_claimed = false;
@@ -89,9 +94,13 @@ struct Job {
 class Pool {
  public:
   void run(Job& job) {
+    const int vacancies = job.vacancies;
     post(job);
+    const Stopwatch working;
     job.work(0);
     withdraw(job);
+    if (job.vacancies == vacancies && working.seconds() > longest_spin_seconds)
+      move_absent_workers(job.core, vacancies);
     const auto all_left = [&] { return job.workers.load() == 0; };
     if (!spin_until(all_left)) {
       std::unique_lock lock(mutex_);
@@ -118,10 +127,27 @@ class Pool {
     *link = job.next;
   }
 
+  // Seldom, since they may be absent only because all cores are busy.
+  void move_absent_workers(int core, int count) {
+    constexpr double seconds_between_moves = 500e-6;
+    std::array<std::thread::native_handle_type, 4> absent{};
+    auto lock = lock_eagerly(mutex_);
+    if (busy_ > 0 || since_move_.seconds() < seconds_between_moves) return;
+    since_move_ = {};
+    const size_t moved = std::min({absent.size(), handles_.size(), static_cast<size_t>(count)});
+    std::copy_n(handles_.begin(), moved, absent.begin());
+    lock.unlock();
+    for (size_t i = 0; i < moved; ++i) os::move_off_core(absent[i], core);
+  }
+
   void hire(int wanted) {
     try {
-      for (; workers_ < wanted; ++workers_)
-        std::thread([this, thread = workers_ + 1] { serve(thread); }).detach();
+      handles_.reserve(static_cast<size_t>(wanted));
+      for (; workers_ < wanted; ++workers_) {
+        std::thread worker([this, thread = workers_ + 1] { serve(thread); });
+        handles_.push_back(worker.native_handle());
+        worker.detach();
+      }
     } catch (const std::system_error&) {
       // Out of threads: those that exist do the work.
     }
@@ -139,7 +165,9 @@ class Pool {
         --job->vacancies;
         ++job->workers;
         ++busy_;
+        const auto self = handles_[static_cast<size_t>(thread - 1)];
         lock.unlock();
+        if (os::current_core() == job->core) os::move_off_core(self, job->core);
         job->work(thread);
         lock = lock_eagerly(mutex_);
         --busy_;
@@ -159,6 +187,8 @@ class Pool {
   std::mutex mutex_;
   std::condition_variable job_posted_, worker_left_;
   Job* jobs_ = nullptr;
+  std::vector<std::thread::native_handle_type> handles_;  // of the workers, which never end
+  Stopwatch since_move_;
   int workers_ = 0, busy_ = 0, sleepers_ = 0;
   alignas(cache_line_bytes) std::atomic<uint64_t> postings_ = 0;
 };
