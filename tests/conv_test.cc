@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "check/values.h"
 #include "support/all_near.h"
 #include "support/problems.h"
 #include "support/tester.h"
@@ -43,6 +44,18 @@ constexpr Case cases[] = {
     {"pixels in whole quads too, over several large tiles", "conv x=2x68x28x28 w=128x68x1x1"},
     {"groups that start within a quad", "conv x=2x12x4x4 w=12x4x1x1 groups=3 pad=1x0"},
     {"a stride and a padding near their limits", "conv x=1x4x3 w=4x4x2 stride=2147483646 pad=2147483646"},
+    {"a stem", "conv x=2x3x23x40 w=20x3x7x7 stride=2 pad=3"},
+    {"a head, with channels in several copies", "conv x=1x150x9x21 w=3x150x3x3 pad=1"},
+    {"depthwise, over panels and a ragged vector", "conv x=2x85x9x9 w=85x1x3x3 groups=85 pad=1 stride=2"},
+    {"a channel multiplier", "conv x=1x19x7x7 w=57x1x3x3 groups=19 pad=1"},
+    {"narrow groups in several blocks", "conv x=1x680x4x5 w=850x4x3x3 groups=170 pad=1"},
+    {"a filter in pieces of two lengths", "conv x=1x5x19x23 w=6x5x7x11 pad=3"},
+    {"pieces of whole blocks, which skip points", "conv x=1x128x13x13 w=17x128x3x3 stride=2 pad=1"},
+    {"uneven padding and a reversed filter",
+     "conv x=2x4x9x8 w=5x4x4x3 pad=0x2 pad_after=3x0 mode=convolution"},
+    {"a long filter over a longer signal", "conv x=3x1x700 w=18x1x60"},
+    {"a causal filter as long as its signal", "conv x=1x3x130 w=3x1x130 groups=3 pad=129 pad_after=0"},
+    {"a large filter over a small map", "conv x=3x2x12x14 w=2x1x15x15 groups=2 pad=7"},
     {"an empty batch", "conv x=0x3x8x8 w=4x3x3x3"},
 };
 
@@ -72,9 +85,11 @@ TEST_P(ConvPass, StrictMathIsExactOnSmallIntegers) {
   for (uint64_t seed = first_seed(); seed < first_seed() + 100; ++seed) {
     Random random(seed);
     const Tester tester(
-        {random_conv(random), GetParam()},
+        {random_conv(random, GetParam()), GetParam()},
         {.recipe = {.seed = seed, .data = check::Data::integers}, .options = {.math = Math::strict}});
-    const Outputs expected = tester.expected();
+    Outputs expected = tester.expected();
+    for (double& value : expected.back().data)
+      value = check::rounded(value, std::get<Conv>(tester.problem().operation).dtype);
     for (const Variant& variant : tester.variants()) {
       ASSERT_EQ(tester.run(variant).back().data, expected.back().data) << tester.describe(variant);
     }
@@ -120,7 +135,8 @@ TEST(Conv, StridedPointwiseGradientsCountEveryPixelOnce) {
 
 // An element of dx near the edge has no term for some taps, which is not the same as a term with a zero.
 TEST(Conv, AnInfiniteWeightReachesOnlyTheGradientsThatUseIt) {
-  for (const std::string_view fields : {"w=4x8x3x3", "w=4x8x3x3 layout=nhwc stride=2", "w=4x8x8x7"}) {
+  for (const std::string_view fields :
+       {"w=4x8x3x3", "w=4x8x3x3 layout=nhwc stride=2", "w=4x8x8x7", "w=8x1x5x5 groups=8"}) {
     Tester tester(with("conv x=2x8x9x9 " + std::string(fields), Pass::backward_data));
     tester["w"].data.front() = HUGE_VAL;
     tester["w"].data.back() = NAN;
@@ -139,6 +155,22 @@ TEST(Conv, AFilterAsLargeAsItsImageCostsNoMoreBackwardThanForward) {
   EXPECT_LT(plan_backward_data(context, conv).candidates().front().estimated_seconds, 0.1);
 }
 
+TEST(Conv, AHugeStrideIsPlannedWithoutWalkingItsPhases) {
+  const Plan plan(
+      Context(),
+      parse_problem(
+          "conv x=1x1x4000000000 w=1x1x2000000000 stride=2000000000 pad=1999999999 pass=backward_data"));
+  EXPECT_EQ(plan.algorithm(), "implicit_gemm");
+}
+
+TEST(Conv, SkippingWindowsInThePaddingHidesNoInfiniteWeight) {
+  for (const Pass pass : {Pass::forward, Pass::inference}) {
+    Tester tester(with("conv x=2x5x3x3 w=4x5x2x2 pad=6", pass));
+    tester["w"].data[7] = HUGE_VAL;
+    EXPECT_TRUE(tester.matches_reference());
+  }
+}
+
 TEST(Conv, AnInfinityInALongSumStaysInfinite) {
   Tester tester("conv x=1x3000x2 w=2x3000x1");
   tester["x"].data.front() = HUGE_VAL;
@@ -149,9 +181,11 @@ TEST(Conv, AnInfinityInALongSumStaysInfinite) {
 TEST(Conv, LongSumsOfEqualTermsStayAccurate) {
   if (is_sanitized && tested_device() == Device::cuda)
     GTEST_SKIP() << "whole tiles for one output take minutes";
-  for (const std::string_view text : {"conv x=2x1x1000x1000 w=1x1x1x1 pass=backward_filter",
-                                      "conv x=1x1x700x700 w=1x1x3x3 pad=1 pass=backward_filter",
-                                      "conv x=1x20000x3x3 w=2x20000x3x3", "conv x=1x1x400000 w=1x1x400000"}) {
+  for (const std::string_view text :
+       {"conv x=2x1x1000x1000 w=1x1x1x1 pass=backward_filter",
+        "conv x=1x1x700x700 w=1x1x3x3 pad=1 pass=backward_filter", "conv x=1x20000x3x3 w=2x20000x3x3",
+        "conv x=1x1x400000 w=1x1x400000", "conv x=1x2x300000 w=2x1x20 groups=2 pass=backward_filter",
+        "conv x=1x2x2600 w=2x1x2500 groups=2"}) {
     for (const size_t limit : {size_t{0}, size_t{20'000}, no_workspace_limit}) {
       Tester tester(text, {.options = {.workspace_limit = limit}});
       fill(tester["x"], 0.1F);
@@ -216,11 +250,42 @@ TEST(ConvPlanner, PrefersWinogradWhereItPaysAndSaysWhyNotElsewhere) {
   EXPECT_EQ(frugal.algorithm(), "implicit_gemm");
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "of workspace, but the limit is 0 B", frugal.explain());
 
-  conv.stride = {2};
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "declined: needs stride 1x1, got 2x2",
+  conv.stride = {3};
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "declined: needs windows that overlap",
                       plan_forward(context, conv).explain());
-  EXPECT_EQ(plan_forward(context, Conv{.x = {16, 1, 64, 64}, .w = {64, 1, 3, 3}}).algorithm(),
-            "implicit_gemm");
+}
+
+TEST(ConvPlanner, KeepsEachKindOfLayerOnItsFastPath) {
+  const std::pair<std::string_view, std::string_view> expected[] = {
+      {"conv x=16x256x14x14 w=512x256x1x1", "implicit_gemm"},
+      {"conv x=16x144x56x56 w=144x1x3x3 groups=144 pad=1", "depthwise"},
+      {"conv x=16x144x56x56 w=144x1x3x3 groups=144 pad=1 pass=backward_filter", "depthwise"},
+      {"conv x=16x32x112x112 w=1x32x3x3 pad=1", "col2im"},
+      {"conv x=1x1x2060x300 w=50x1x5x7 pass=backward_data", "col2im"},
+      {"conv x=16x3x224x224 w=64x3x7x7 stride=2 pad=3 pass=backward_filter", "window_sum"},
+      {"conv x=8x768x1024 w=768x1x1024 groups=768 pad=1023 pad_after=0", "fft"},
+  };
+  for (const auto& [text, algorithm] : expected)
+    EXPECT_EQ(Plan(Context(), parse_problem(text, "layout=nhwc")).algorithm(), algorithm) << text;
+}
+
+TEST(ConvPlanner, UnderStrictMathTheAlgorithmDoesNotFollowTheBatch) {
+  for (uint64_t seed = first_seed(); seed < first_seed() + 300; ++seed) {
+    Random random(seed);
+    const Pass pass = random.pick({Pass::forward, Pass::inference, Pass::backward_data});
+    Conv conv = random_conv(random, pass);
+    // Wide enough to strain the cache.
+    if (seed % 10 == 0)
+      conv = {.x = {1, 256, 33, 33},
+              .w = {random.size(32), 256, 3, 3},
+              .padding = {random.between(24, 60)},
+              .dilation = {24}};
+    const auto choice_at = [&](int64_t batch) {
+      conv.x[0] = batch;
+      return Plan(Context(), {conv, pass}, {.math = Math::strict}).algorithm();
+    };
+    ASSERT_EQ(choice_at(1), choice_at(500)) << to_string({conv, pass});
+  }
 }
 
 }  // namespace

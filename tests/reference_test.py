@@ -13,17 +13,32 @@ import pytest
 import torch
 from torch.nn import functional
 
-PROBLEMS_PER_PASS = 25
+PROBLEMS_PER_PASS = 40
 
 
 def per_axis(fields, key, default):
     return [int(value) for value in fields[key].split("x")] if key in fields else default
 
 
-def conv(fields, x, w, bias=None, **_):
-    options = per_axis(fields, "stride", 1), per_axis(fields, "pad", 0), per_axis(fields, "dilation", 1)
-    convolve = getattr(functional, f"conv{x.dim() - 2}d")
-    return {"y": convolve(x, w, bias, *options, int(fields.get("groups", 1)))}
+def conv(fields, x, w, bias=None, z=0, **_):
+    axes = x.dim() - 2
+    before = per_axis(fields, "pad", [0] * axes)
+    after = per_axis(fields, "pad_after", before)
+    padding = [size for pair in zip(before[::-1], after[::-1], strict=True) for size in pair]
+    options = {
+        "stride": per_axis(fields, "stride", 1),
+        "dilation": per_axis(fields, "dilation", 1),
+        "groups": int(fields.get("groups", 1)),
+    }
+    if fields.get("mode") == "convolution":
+        w = w.flip(list(range(2, w.dim())))
+    if "transposed" in fields:
+        extra = per_axis(fields, "output_pad", 0)
+        y = getattr(functional, f"conv_transpose{axes}d")(x, w, bias, output_padding=extra, **options)
+        y = functional.pad(y, [-size for size in padding])
+    else:
+        y = getattr(functional, f"conv{axes}d")(functional.pad(x, padding), w, bias, **options)
+    return {"y": (y + z).relu() if fields.get("activation") == "relu" else y + z}
 
 
 def matmul(fields, a, b, **_):
@@ -70,7 +85,7 @@ def forward_inputs(operation, fields, given):
     if operation == "conv":  # each gradient is independent of the input that its pass leaves out
         inputs.setdefault("x", torch.zeros(per_axis(fields, "x", None), dtype=torch.float64))
         inputs.setdefault("w", torch.zeros(per_axis(fields, "w", None), dtype=torch.float64))
-        inputs["bias"] = torch.zeros(len(inputs["w"]), dtype=torch.float64)
+        inputs["bias"] = torch.zeros(given["dy"].shape[1], dtype=torch.float64)
     if operation == "softmax":
         inputs["x"] = given["y"].log()
     if operation == "norm" and "y" in given:

@@ -58,12 +58,14 @@ class PreparedWeights {
   std::shared_ptr<void> memory_;
   std::shared_ptr<const std::string> format_;
   size_t bytes_ = 0;
+  size_t norm_offset_ = 0;  // 0 if no norm is folded in
 };
 
 struct Scalars {
   double alpha = 1;
   double beta = 0;
   double momentum = 0.1;  // the weight of the new value in running statistics
+  double z_scale = 1;     // of what a convolution adds, which is not read if this is 0
 };
 
 struct Arguments {

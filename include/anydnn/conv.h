@@ -1,18 +1,28 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
+#include "anydnn/activation.h"
 #include "anydnn/arguments.h"
 #include "anydnn/export.h"
 #include "anydnn/tensor.h"
 
 namespace anydnn {
 
-// Convolution as neural networks mean it (cross-correlation), over one to three spatial axes:
+enum class ConvMode {
+  cross_correlation,  // what neural networks call convolution
+  convolution,        // the filter is reversed along every spatial axis
+};
+
+ANYDNN_API std::string_view to_string(ConvMode mode);
+
+// Convolution over one to three spatial axes, with x zero outside the image:
 //
-//   y[n, k, o] = bias[k] + sum over c, r of x[n, c, o * stride - padding + r * dilation] * w[k, c, r]
+//   sum[n, k, o] = sum over c, r of x[n, c, o * stride - padding + r * dilation] * w[k, c, r]
+//   y = activation(alpha * sum + bias + z_scale * z + beta * y)
 //
-// with x zero outside the image. Every pass writes alpha * result + beta * output.
+// The backward passes write alpha * result + beta * output.
 struct Conv {
   Dims x{};  // batch, channels, spatial
   Dims w{};  // output channels, channels / groups, spatial
@@ -25,25 +35,43 @@ struct Conv {
   Layout layout = Layout::nchw;
   DataType dtype = DataType::f32;
 
+  Dims padding_after{};  // at the end of each axis, if it differs from the padding at the start
+  ConvMode mode = ConvMode::cross_correlation;
+
+  // Each x[o] is added, times w[r], to y[o * stride - padding + r * dilation].
+  // w is then channels, output channels / groups, spatial.
+  bool transposed = false;
+  Dims output_padding{0};  // lengthens a transposed convolution's y at the end of each axis
+
+  // Fused with the forward and inference passes. The others refuse them.
+  bool add = false;  // takes z
+  ActivationKind activation = ActivationKind::identity;
+
   bool operator==(const Conv&) const = default;
 
   struct Forward {
     ConstTensor x{}, w{};
     ConstTensor bias{};  // optional
-    Tensor y{};
-    double alpha = 1, beta = 0;
+    ConstTensor z{};     // with `add` only
+    Tensor y{};          // may be z
+    double alpha = 1, beta = 0, z_scale = 1;
 
-    Arguments arguments() const { return {{x, w, bias, y}, {alpha, beta}}; }
+    Arguments arguments() const {
+      return {{x, w, bias, z, y}, {.alpha = alpha, .beta = beta, .z_scale = z_scale}};
+    }
   };
 
   struct Inference {
     ConstTensor x{};
     const PreparedWeights& w;
     ConstTensor bias{};  // optional
-    Tensor y{};
-    double alpha = 1, beta = 0;
+    ConstTensor z{};     // with `add` only
+    Tensor y{};          // may be z
+    double alpha = 1, beta = 0, z_scale = 1;
 
-    Arguments arguments() const { return {{x, {}, bias, y}, {alpha, beta}, &w}; }
+    Arguments arguments() const {
+      return {{x, {}, bias, z, y}, {.alpha = alpha, .beta = beta, .z_scale = z_scale}, &w};
+    }
   };
 
   struct BackwardData {
@@ -69,6 +97,13 @@ struct Conv {
 
     Arguments arguments() const { return {{dy, dbias}, {alpha, beta}}; }
   };
+};
+
+// A batch normalization with given statistics, to fold into prepared weights. It applies to
+// alpha * sum + bias. Each tensor has one element per output channel, in f64 for an f64 problem and else f32.
+struct FoldedNorm {
+  ConstTensor scale{}, bias{}, mean{}, variance{};
+  double epsilon = 1e-5;
 };
 
 // The dimensions of y.

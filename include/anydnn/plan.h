@@ -71,7 +71,7 @@ class ANYDNN_API Plan {
   std::string explain() const;
 
   // For Pass::inference. The result does not depend on `weights` afterwards.
-  PreparedWeights prepare(const ConstTensor& weights) const;
+  PreparedWeights prepare(const ConstTensor& weights, const std::optional<FoldedNorm>& norm = {}) const;
 
   // Checks the arguments, then computes. If it refuses them, nothing has been written.
   // On a GPU it only puts the work on the context's stream.

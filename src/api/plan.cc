@@ -69,11 +69,11 @@ size_t Plan::workspace_size() const { return state_->choice->chosen.workspace_si
 std::span<const Candidate> Plan::candidates() const { return state_->choice->candidates; }
 std::string Plan::explain() const { return anydnn::explain(*state_->choice); }
 
-PreparedWeights Plan::prepare(const ConstTensor& weights) const {
+PreparedWeights Plan::prepare(const ConstTensor& weights, const std::optional<FoldedNorm>& norm) const {
   const Context::State& shared = state_->context.state();
   const Offer& offer = state_->choice->offer;
   Queue& queue = *shared.queue;
-  Call call{.queue = &queue};
+  Call call{.queue = &queue}, folding;
   blaming(problem(), [&] {
     const auto operand = std::ranges::find(operands(), Access::prepared, &Operand::access);
     if (operand == operands().end()) reject("this plan takes no prepared weights; plan for inference.");
@@ -81,14 +81,24 @@ PreparedWeights Plan::prepare(const ConstTensor& weights) const {
     tensor = bind_tensor(*operand, weights, shared.device);
     checked_footprint(operand->name, tensor);
     check_memory(queue, operand->name, tensor);
+    if (!norm) return;
+    if (offer.fold == nullptr)
+      fail(ErrorCode::not_supported, "no norm can be folded on {}.", to_string(shared.device));
+    bind_norm(*norm, output_dims()[1], operand->dtype, folding);
   });
 
   PreparedWeights prepared;
-  prepared.memory_ = queue.allocate(offer.prepared_bytes);
-  prepared.format_ = std::make_shared<const std::string>(offer.prepared_format);
   prepared.bytes_ = offer.prepared_bytes;
+  if (norm) {
+    prepared.norm_offset_ = offer.prepared_bytes + -offer.prepared_bytes % workspace_alignment;
+    prepared.bytes_ = prepared.norm_offset_ + static_cast<size_t>(output_dims()[1]) * sizeof(ChannelNorm);
+  }
+  prepared.memory_ = queue.allocate(prepared.bytes_);
+  prepared.format_ = std::make_shared<const std::string>(offer.prepared_format);
   call.prepared = static_cast<std::byte*>(prepared.memory_.get());
   queue.submit(offer.prepare, call);
+  if (norm)
+    offer.fold(folding, norm->epsilon, reinterpret_cast<ChannelNorm*>(call.prepared + prepared.norm_offset_));
   queue.synchronize();  // so that plans on other streams can use them
   return prepared;
 }
@@ -113,6 +123,8 @@ void Plan::run(const Arguments& arguments, Workspace workspace) const {
     }
     call.prepared = static_cast<std::byte*>(prepared.memory_.get());
     queue.check_memory("the prepared filter", call.prepared);
+    if (prepared.norm_offset_ > 0)
+      call.norm = reinterpret_cast<ChannelNorm*>(call.prepared + prepared.norm_offset_);
   });
 
   std::optional<Stopwatch> stopwatch;

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "check/values.h"
 #include "reference/channels.h"
 
 namespace anydnn::check {
@@ -46,6 +47,7 @@ double norm_without_cancellation(const Problem& problem, Evaluation inputs) {
   }
   inputs.scalars.alpha = std::abs(inputs.scalars.alpha);
   inputs.scalars.beta = std::abs(inputs.scalars.beta);
+  inputs.scalars.z_scale = std::abs(inputs.scalars.z_scale);
   evaluate(problem, inputs);
   return norm_of_finite(inputs.operands.back(), inputs.sample_step);
 }
@@ -85,12 +87,16 @@ double size_of_terms(const auto& /*op*/, Pass /*pass*/, std::string_view /*outpu
   return 0;
 }
 
-double distance(const Values& expected, const Values& actual, int64_t step) {
+// Less what one rounding to the tensor's type explains.
+double distance(const Values& expected, const Values& actual, DataType dtype, int64_t step) {
   if (actual.dims != expected.dims) return infinity;
   double squares = 0;
   for (int64_t i = 0; i < std::ssize(expected.data); i += step) {
     if (expected[i] == actual[i] || (std::isnan(expected[i]) && std::isnan(actual[i]))) continue;
-    squares += (actual[i] - expected[i]) * (actual[i] - expected[i]);
+    const double slack = storage_error(actual[i], dtype);
+    if (slack > 0 && rounded(expected[i], dtype) == actual[i]) continue;  // an overflow, too
+    const double off = std::abs(actual[i] - expected[i]) - slack;
+    squares += off < 0 ? 0 : off * off;
   }
   return std::isnan(squares) ? infinity : std::sqrt(squares);
 }
@@ -121,7 +127,7 @@ Verdict Judge::operator()(std::span<const Values> outputs) const {
   for (size_t i = 0; i < operands_.size(); ++i) {
     const Values& expected = expected_.operands[i];
     if (!operands_[i].is_output() || !expected.present()) continue;
-    const double off = distance(expected, outputs[i], step);
+    const double off = distance(expected, outputs[i], operands_[i].dtype, step);
     const double error = off == 0 ? 0 : off / scales_[i];
     verdict.compared += (std::ssize(expected.data) + step - 1) / step;
     if (verdict.operand.empty() || error > verdict.error) {

@@ -7,9 +7,10 @@
 namespace anydnn::check {
 
 // The nearest value that the data type holds.
-inline double rounded(double value, DataType dtype) {
-  return dtype == DataType::f32 ? static_cast<float>(value) : value;
-}
+double rounded(double value, DataType dtype);
+
+// How far a value near this one may move when it is stored as bf16 or f16. Zero for the wider types.
+double storage_error(double value, DataType dtype);
 
 reference::Values read_values(const ConstTensor& tensor);
 void write_values(const reference::Values& values, const Tensor& tensor);

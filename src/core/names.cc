@@ -12,6 +12,7 @@ namespace anydnn {
   }
 
 ANYDNN_NAMES(ActivationKind, "identity", "relu")
+ANYDNN_NAMES(ConvMode, "cross_correlation", "convolution")
 ANYDNN_NAMES(DataType, "f32", "f64", "bf16", "f16")
 ANYDNN_NAMES(Device, "cpu", "cuda")
 ANYDNN_NAMES(ErrorCode, "bad_argument", "not_supported", "out_of_memory", "device_failure")

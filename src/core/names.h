@@ -13,6 +13,7 @@ namespace anydnn {
 using Names = std::span<const std::string_view>;
 
 Names names(ActivationKind);
+Names names(ConvMode);
 Names names(DataType);
 Names names(Device);
 Names names(ErrorCode);

@@ -16,11 +16,18 @@ Loop loop_over(const NestOperands& operands, int axis) {
 }
 
 Nest Nest::in_memory_order(const NestOperands& operands, int left_out) {
-  std::array<Loop, Dims::max_rank> sorted;
+  std::array<Loop, Dims::max_rank> loops;
   size_t count = 0;
   for (int axis = operands[0]->dims().rank() - 1; axis >= 0; --axis) {
-    if (axis == left_out) continue;
-    const Loop loop = loop_over(operands, axis);
+    if (axis != left_out) loops[count++] = loop_over(operands, axis);
+  }
+  return sorted({loops.data(), count});
+}
+
+Nest Nest::sorted(std::span<const Loop> loops) {
+  std::array<Loop, Dims::max_rank> sorted;
+  size_t count = 0;
+  for (const Loop& loop : loops) {
     size_t place = count++;
     for (; place > 0 && std::abs(sorted[place - 1].strides[0]) > std::abs(loop.strides[0]); --place) {
       sorted[place] = sorted[place - 1];

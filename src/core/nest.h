@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "anydnn/tensor.h"
 
@@ -28,6 +29,9 @@ class Nest {
  public:
   // Over every axis but `left_out`, in the first operand's order in memory.
   static Nest in_memory_order(const NestOperands& operands, int left_out = -1);
+
+  // Likewise over the given loops, of which there are at most Dims::max_rank.
+  static Nest sorted(std::span<const Loop> loops);
 
   // Adds an outermost loop. One that continues the last in every operand merges with it.
   void enclose(const Loop& loop);

@@ -13,6 +13,11 @@ namespace {
 
 // Empty if the problem is within them.
 std::string beyond_limits(const Problem& problem) {
+  if (const auto* conv = std::get_if<Conv>(&problem.operation)) {
+    if (conv->transposed) return "has no transposed convolution on cuda";
+    if (conv->add || conv->activation != ActivationKind::identity)
+      return "fuses no add or activation on cuda";
+  }
   for (const Operand& operand : operands(problem)) {
     if (operand.dtype != DataType::f32)
       return fmt::format("needs f32 on cuda, got {}", to_string(operand.dtype));

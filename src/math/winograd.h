@@ -1,9 +1,9 @@
-// The matrices of Winograd's minimal filtering, F(m, 3), derived at compile time from interpolation points.
+// The matrices of Winograd's minimal filtering, F(m, r), derived at compile time from interpolation points.
 //
-// A correlation of m outputs with 3 taps is the transpose of a product of polynomials, and that product is
-// fixed by its values at n = m + 2 points, one of them infinity. With d the input and g the filter:
+// A correlation of m outputs with r taps is the transpose of a product of polynomials, and that product is
+// fixed by its values at n = m + r - 1 points, one of them infinity. With d the input and g the filter:
 //
-//   y = A^T [(G g) * (B^T d)]      n multiplications instead of 3m; in two dimensions n^2 instead of 9 m^2
+//   y = A^T [(G g) * (B^T d)]      n multiplications instead of m r, along each axis
 //
 // A and G evaluate polynomials at the points, and B^T holds Lagrange's polynomials. The gradient of the
 // filter comes from the same three: dg = G^T [(A dy) * (B^T d)].
@@ -11,7 +11,6 @@
 
 namespace anydnn::math {
 
-inline constexpr int winograd_taps = 3;
 inline constexpr int max_winograd_points = 8;
 
 struct Coefficients {
@@ -36,11 +35,13 @@ struct Transform {
 class Winograd {
  public:
   // The finite points are pairs of opposite sign, after a zero if their number is odd. Of all multiples of
-  // 1/8, these give the least rounding error on uncorrelated data, and they keep A and B exact in binary.
-  explicit constexpr Winograd(int tile) : tile_(tile), finite_(tile + 1) {
-    constexpr double magnitudes[][3] = {{1}, {0.375, 1.25}, {0.625, 1.5}, {0.25, 0.875, 1.75}, {0.5, 1, 2}};
+  // 1/8, these give the least rounding error with 3 taps on uncorrelated data, and they keep A and B exact in
+  // binary.
+  constexpr Winograd(int tile, int taps) : tile_(tile), taps_(taps), finite_(tile + taps - 2) {
+    constexpr double magnitudes[][3] = {{1},        {1}, {0.375, 1.25}, {0.625, 1.5}, {0.25, 0.875, 1.75},
+                                        {0.5, 1, 2}};
     for (int i = first_pair(), pair = 0; i < finite_; i += 2, ++pair) {
-      points_[i] = magnitudes[tile - 2][pair];
+      points_[i] = magnitudes[finite_ - 2][pair];
       points_[i + 1] = -points_[i];
     }
   }
@@ -72,7 +73,7 @@ class Winograd {
 
   // Lagrange's denominators go to the filter, which is transformed least often. Their signs stay behind.
   constexpr Coefficients scaled_powers() const {
-    Coefficients m = powers(winograd_taps);
+    Coefficients m = powers(taps_);
     for (int i = 0; i < finite_; ++i) {
       for (double& value : m.at[i]) value /= denominator(i) < 0 ? -denominator(i) : denominator(i);
     }
@@ -127,6 +128,7 @@ class Winograd {
   }
 
   int tile_;
+  int taps_;
   int finite_;
   double points_[max_winograd_points] = {};
 };

@@ -37,6 +37,11 @@ struct TileCounts {
   std::atomic<int64_t> direct = 0;
 };
 
+// One channel of a FoldedNorm: (value - mean) * gain + bias.
+struct ChannelNorm {
+  double mean, gain, bias;
+};
+
 inline constexpr size_t workspace_alignment = 64;
 
 // One run's checked arguments. Each tensor is absent or has its operand's dimensions, with any strides.
@@ -44,8 +49,9 @@ inline constexpr size_t workspace_alignment = 64;
 struct Call {
   std::array<Tensor, Arguments::max_operands> tensors{};
   Scalars scalars{};
-  std::byte* workspace = nullptr;  // aligned to workspace_alignment, and dirty
-  std::byte* prepared = nullptr;   // likewise aligned; Offer::prepare writes it and Offer::run reads it
+  std::byte* workspace = nullptr;     // aligned to workspace_alignment, and dirty
+  std::byte* prepared = nullptr;      // likewise aligned; Offer::prepare writes it and Offer::run reads it
+  const ChannelNorm* norm = nullptr;  // from Offer::fold, if the weights have one
   Queue* queue = nullptr;
   Executor* executor = nullptr;  // on the CPU
   TileCounts* tiles = nullptr;
@@ -74,6 +80,8 @@ struct Offer {
   size_t prepared_bytes = 0;
   std::string prepared_format{};  // equal for offers that can read each other's prepared weights
   std::function<void(const Call&)> prepare{};
+  // Is given a FoldedNorm's four tensors. Null if the algorithm cannot apply one.
+  void (*fold)(const Call& call, double epsilon, ChannelNorm* norm) = nullptr;
 };
 
 // A line in a back end's list. `Hardware` is what its cost models know about the device.

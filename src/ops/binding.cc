@@ -95,6 +95,22 @@ Tensor bind_tensor(const Operand& operand, const ConstTensor& given, Device devi
   return {data, operand.dtype, operand.dims, dense_strides(operand.dims, operand.layout), device};
 }
 
+void bind_norm(const FoldedNorm& norm, int64_t channels, DataType dtype, Call& call) {
+  if (!(norm.epsilon >= 0 && std::isfinite(norm.epsilon)))
+    reject("the norm's epsilon is {}, but must be finite and not negative.", norm.epsilon);
+  const std::pair<std::string_view, const ConstTensor&> tensors[] = {{"the norm's scale", norm.scale},
+                                                                     {"the norm's bias", norm.bias},
+                                                                     {"the norm's mean", norm.mean},
+                                                                     {"the norm's variance", norm.variance}};
+  auto* bound = call.tensors.data();
+  for (const auto& [name, given] : tensors) {
+    if (!given.present()) reject("{} is missing; it must be a tensor [{}].", name, channels);
+    *bound =
+        bind_tensor({name, {channels}, dtype == DataType::f64 ? dtype : DataType::f32}, given, Device::cpu);
+    checked_footprint(name, *bound++);
+  }
+}
+
 void check_memory(const Queue& queue, std::string_view name, const ConstTensor& tensor) {
   if (tensor.present() && std::ranges::count(tensor.dims(), 0) == 0) queue.check_memory(name, tensor.data());
 }
@@ -116,6 +132,7 @@ void bind_arguments(std::span<const Operand> operands, const Arguments& argument
   if (operands.front().dtype != DataType::f64) {
     call.scalars.alpha = nearest_f32(call.scalars.alpha);
     call.scalars.beta = nearest_f32(call.scalars.beta);
+    call.scalars.z_scale = nearest_f32(call.scalars.z_scale);
   }
   if (!(call.scalars.momentum >= 0 && call.scalars.momentum <= 1)) {
     reject("momentum is {}, but must be from 0 to 1.", call.scalars.momentum);

@@ -11,6 +11,9 @@ namespace anydnn {
 // The tensor with the operand's dimensions: a flat buffer takes them on, and any other must have them.
 Tensor bind_tensor(const Operand& operand, const ConstTensor& given, Device device);
 
+// Makes the norm's four tensors the call's, for a convolution of that type with that many output channels.
+void bind_norm(const FoldedNorm& norm, int64_t channels, DataType dtype, Call& call);
+
 // Refuses a well-formed tensor whose elements the queue's kernels cannot use.
 void check_memory(const Queue& queue, std::string_view name, const ConstTensor& tensor);
 

@@ -17,13 +17,21 @@ struct Rules<Conv> {
     visit("w", conv.w, Presence::required);
     visit("stride", conv.stride, Presence::optional);
     visit("pad", conv.padding, Presence::optional);
+    visit("pad_after", conv.padding_after, Presence::optional);
     visit("dilation", conv.dilation, Presence::optional);
     visit("groups", conv.groups, Presence::optional);
+    visit("mode", conv.mode, Presence::optional);
+    visit("transposed", conv.transposed, Presence::optional);
+    visit("output_pad", conv.output_padding, Presence::optional);
+    visit("add", conv.add, Presence::optional);
+    visit("activation", conv.activation, Presence::optional);
     visit("layout", conv.layout, Presence::printed);
     visit("dtype", conv.dtype, Presence::printed);
   }
 
+  // In normal form, padding_after is empty unless it differs from padding.
   static void normalize(Conv& conv);
+  static void check_pass(const Conv& conv, Pass pass);
   static std::vector<Operand> operands(const Conv& conv, Pass pass);
   static double flops(const Conv& conv, Pass pass);
 

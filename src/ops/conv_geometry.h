@@ -13,6 +13,15 @@ namespace anydnn {
 // Depth, height and width. A problem of lower rank leaves the first ones at size 1.
 using Point = std::array<int64_t, 3>;
 
+// Which of the `count` indices first, first + step, ... lie from 0 up to `size`.
+inline Range steps_inside(int64_t first, int64_t step, int64_t count, int64_t size) {
+  const auto first_reaching = [&](int64_t index) {
+    const int64_t distance = std::max<int64_t>(0, index - first);
+    return std::min(count, step == 1 ? distance : ceil_div(distance, step));
+  };
+  return {first_reaching(0), first_reaching(size)};
+}
+
 struct Axis {
   int64_t input = 1;
   int64_t output = 1;
@@ -45,9 +54,23 @@ struct Geometry {
   Point tap(int64_t index) const {
     return {index / axes[2].taps / axes[1].taps, index / axes[2].taps % axes[1].taps, index % axes[2].taps};
   }
+  Point input_at(const Point& position, const Point& tap) const {
+    return {axes[0].input_at(position[0], tap[0]), axes[1].input_at(position[1], tap[1]),
+            axes[2].input_at(position[2], tap[2])};
+  }
 };
 
-Geometry geometry_of(const Conv& conv);
+inline Point input_sizes(const Geometry& g) { return {g.axes[0].input, g.axes[1].input, g.axes[2].input}; }
+inline Point output_sizes(const Geometry& g) {
+  return {g.axes[0].output, g.axes[1].output, g.axes[2].output};
+}
+inline Point tap_counts(const Geometry& g) { return {g.axes[0].taps, g.axes[1].taps, g.axes[2].taps}; }
+
+// `conv` is in normal form. A transposed one gives the ordinary convolution whose backward-data pass it is.
+Geometry geometry_of(const Conv& conv, const Dims& y);
+
+// A view of w or dw with which the convolution is a cross-correlation.
+Tensor as_correlated(const Tensor& filter, ConvMode mode);
 
 // Backward data splits into phases. Along an axis of stride u, every u-th element of dx meets the same taps,
 // and those elements are a stride-1 correlation of dy with these taps in reverse. No zeros are multiplied.

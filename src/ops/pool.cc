@@ -28,7 +28,8 @@ void Rules<Pool>::normalize(Pool& pool) {
 Dims Rules<Pool>::y_dims(const Pool& pool) {
   Dims y{pool.x[0], pool.x[1]};
   for (int axis = 0; axis < pool.window.rank(); ++axis) {
-    y.push_back(window_positions(pool.x, axis + 2, pool.window[axis], pool.stride[axis], pool.padding[axis]));
+    y.push_back(window_positions(pool.x, axis + 2, pool.window[axis], pool.stride[axis], pool.padding[axis],
+                                 pool.padding[axis]));
   }
   return y;
 }

@@ -30,9 +30,10 @@ void check_enum(std::string_view key, const Field& field, Presence /*presence*/)
 Problem normalized(Problem problem) {
   blaming(problem, [&] {
     check_pass(problem);
-    with_rules(problem.operation, [](auto rules, auto& op) {
+    with_rules(problem.operation, [&](auto rules, auto& op) {
       rules.fields(op, [](auto... field) { check_enum(field...); });
       rules.normalize(op);
+      if constexpr (requires { rules.check_pass(op, problem.pass); }) rules.check_pass(op, problem.pass);
     });
   });
   return problem;

@@ -27,11 +27,13 @@ void normalize_per_axis(std::string_view name, Dims& values, int axes, int64_t l
   }
 }
 
-int64_t window_positions(const Dims& x, int axis, int64_t window_span, int64_t stride, int64_t padding) {
-  const int64_t padded = x[axis] + 2 * padding;
+int64_t window_positions(const Dims& x, int axis, int64_t window_span, int64_t stride, int64_t before,
+                         int64_t after) {
+  const int64_t padded = x[axis] + before + after;
   if (window_span > padded) {
     reject("on axis {} the window spans {}, but x {} has only {} there with its padding of {}.", axis,
-           window_span, x, padded, padding);
+           window_span, x, padded,
+           before == after ? std::to_string(before) : fmt::format("{} and {}", before, after));
   }
   return (padded - window_span) / stride + 1;
 }

@@ -4,6 +4,7 @@
 //   passes     those that it has
 //   fields     calls visit(key, member, presence) for each member; this is the text form, and the hash
 //   normalize  refuses what is invalid, and gives each per-axis field one value per axis
+//   check_pass refuses fields that a pass cannot honour; only where there are such
 //   operands   the tensors of a pass, in the order of its struct's arguments()
 //   flops      what the direct formula takes
 //
@@ -33,6 +34,7 @@ void check_shape(std::string_view name, const Dims& dims, int least_rank, int mo
 void normalize_per_axis(std::string_view name, Dims& values, int axes, int64_t least);
 
 // The positions of a window along one axis of x. Refuses a window that is larger than the padded input.
-int64_t window_positions(const Dims& x, int axis, int64_t window_span, int64_t stride, int64_t padding);
+int64_t window_positions(const Dims& x, int axis, int64_t window_span, int64_t stride, int64_t before,
+                         int64_t after);
 
 }  // namespace anydnn

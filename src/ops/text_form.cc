@@ -20,6 +20,7 @@ namespace {
 
 std::string spell(const Dims& dims) { return to_string(dims); }
 std::string spell(int64_t number) { return std::to_string(number); }
+std::string spell(bool flag) { return flag ? "true" : "false"; }
 std::string spell(double number) { return fmt::format("{}", number); }
 
 template <class Enum>
@@ -55,6 +56,12 @@ void read(std::string_view key, std::string_view text, int64_t& number) {
   const auto value = parse_integer(text);
   if (!value) reject("{}={} must be a whole number.", key, printable(text));
   number = *value;
+}
+
+void read(std::string_view key, std::string_view text, bool& flag) {
+  if (text != spell(true) && text != spell(false))
+    reject("{}={} must be true or false.", key, printable(text));
+  flag = text == spell(true);
 }
 
 void read(std::string_view key, std::string_view text, double& number) {

@@ -254,6 +254,7 @@ TEST(CudaRefusal, HostMemoryIsNamedAndNothingIsWritten) {
   std::vector<float> host(size_t{1} << 22);
   for (size_t i = 0; i < job.plan().operands().size(); ++i) {
     const Operand& operand = job.plan().operands()[i];
+    if (operand.dims.empty()) continue;
     const auto running_with = [&](Device claimed) {
       return [&, claimed] {
         Arguments arguments = job.arguments();

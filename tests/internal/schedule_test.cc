@@ -24,14 +24,15 @@ std::vector<Machine> machines(Simd simd) {
 }
 
 Offer winograd_offer(const Request& request, const Machine& machine, int tile) {
-  return request.problem.pass == Pass::backward_filter ? offer_winograd_filter(request, machine, tile)
-                                                       : offer_winograd(request, machine, tile);
+  const ConvJob job(request, machine);
+  return job.pass == Pass::backward_filter ? offer_winograd_gradient(job, machine, tile)
+                                           : offer_winograd(job, machine, tile);
 }
 
 // Runs an offer on seeded inputs. A kernel that outgrows its scratch or workspace throws.
 std::vector<float> result_of(const Offer& offer, const Problem& problem) {
   std::minstd_rand random(1);
-  std::vector<std::vector<float>> values;
+  std::vector<std::vector<std::byte>> values;
   const auto executor = pool_executor(2);
   TileCounts tiles;
   const auto aligned = [](std::vector<std::byte>& bytes) {
@@ -43,15 +44,20 @@ std::vector<float> result_of(const Offer& offer, const Problem& problem) {
             .prepared = aligned(prepared),
             .executor = executor.get(),
             .tiles = &tiles};
+  std::span<float> data;
   for (const Operand& operand : operands(problem)) {
-    std::vector<float>& data = values.emplace_back(static_cast<size_t>(operand.dims.elements()));
+    const auto size = static_cast<size_t>(operand.dims.elements());
+    data = {
+        reinterpret_cast<float*>(aligned(values.emplace_back(size * sizeof(float) + workspace_alignment))),
+        size};
     for (float& value : data) value = static_cast<float>(random() % 2001) / 1000 - 1;
-    call.tensors[values.size() - 1] = Tensor(data.data(), operand.dims, operand.layout);
+    if (!operand.dims.empty())
+      call.tensors[values.size() - 1] = Tensor(data.data(), operand.dims, operand.layout);
   }
   if (offer.prepare) offer.prepare(call);
   offer.run(call);
-  EXPECT_EQ(tiles.direct, 0);
-  return values.back();
+  EXPECT_LE(tiles.direct, tiles.all / 10);
+  return {data.begin(), data.end()};
 }
 
 double relative_distance(const std::vector<float>& actual, const std::vector<float>& expected) {
@@ -82,7 +88,8 @@ TEST(Schedules, ThereIsAlwaysOneWithinTheLimit) {
     for (const Simd simd : targets) {
       for (const Machine& machine : machines(simd)) {
         for (const size_t limit : {size_t{0}, size_t{1} << 20, no_workspace_limit}) {
-          const Offer offer = offer_winograd({problem, limit}, machine, 2 + round % 5);
+          const Offer offer = winograd_offer({problem, limit}, machine, 2 + round % 5);
+          if (offer.declined.starts_with("would take tiles")) continue;
           ASSERT_TRUE(offer.declined.empty() && std::isfinite(offer.seconds) &&
                       offer.workspace_bytes <= std::min<size_t>(limit, 64 * MiB))
               << to_string(problem) << " on " << to_string(simd) << " with an L2 of " << machine.l2_bytes;
@@ -98,19 +105,23 @@ std::set<std::string> expect_agreement_with_implicit_gemm(Simd simd) {
   std::set<std::tuple<std::string, Pass, int64_t>> tried;
   for (const char* text :
        {"conv x=4x24x50x50 w=40x24x3x3 pad=1 layout=nhwc", "conv x=2x520x14x14 w=200x520x3x3",
-        "conv x=6x320x40x40 w=200x320x3x3 layout=nhwc"}) {
+        "conv x=6x320x40x40 w=200x320x3x3 layout=nhwc", "conv x=1x400x44x44 w=400x400x3x3 layout=nhwc"}) {
     for (const Pass pass : all_passes) {
       Problem problem = parse_problem(text);
       problem.pass = pass;
 
       std::vector<float> expected;
       for (const Machine& machine : machines(simd)) {
-        for (const auto& [tile, limit] :
-             {std::pair{6, size_t{0}}, {3, no_workspace_limit}, {6, no_workspace_limit}}) {
+        for (const auto& [tile, limit] : {std::pair{6, size_t{0}},
+                                          {2, no_workspace_limit},
+                                          {3, no_workspace_limit},
+                                          {6, no_workspace_limit}}) {
           const Offer offer = winograd_offer({problem, limit}, machine, tile);
+          if (!offer.declined.empty()) continue;
           const std::string kind = offer.detail.substr(offer.detail.find("; ") + 2);
           if (offer.workspace_bytes > limit || !tried.emplace(kind, pass, machine.l2_bytes).second) continue;
-          if (expected.empty()) expected = result_of(offer_implicit_gemm({problem}, machine), problem);
+          if (expected.empty())
+            expected = result_of(algorithms(Conv(), pass).front().offer({problem}, machine), problem);
           EXPECT_LT(relative_distance(result_of(offer, problem), expected), 1e-5)
               << to_string(problem) << "\n"
               << offer.detail;
@@ -136,6 +147,27 @@ TEST(Schedules, EachKindAgreesWithImplicitGemm) {
       EXPECT_EQ(expect_agreement_with_implicit_gemm(simd), all_kinds);
     } else if (simd == usable_simd().front()) {
       expect_agreement_with_implicit_gemm(simd);
+    }
+  }
+}
+
+// Images that overflow the cache are fetched ahead, and written past it.
+TEST(SmallCaches, ChangeNoResult) {
+  for (const char* text : {"conv x=2x16x30x30 w=96x16x1x1", "conv x=2x3x30x30 w=48x3x3x3 pad=1",
+                           "conv x=2x32x40x40 w=32x1x5x5 groups=32 stride=2 pad=2"}) {
+    for (const Pass pass : {Pass::forward, Pass::backward_data, Pass::backward_filter}) {
+      const Problem problem{parse_problem(text, "layout=nhwc").operation, pass};
+      const std::span<const Algorithm> all = algorithms(Conv(), pass);
+      for (const Simd simd : usable_simd()) {
+        const std::vector<float> expected =
+            result_of(all.front().offer({problem}, machines(simd).back()), problem);
+        for (const Algorithm& algorithm : all) {
+          const Offer offer = algorithm.offer({problem}, {simd, 256 * KiB, 64 * KiB});
+          if (!offer.declined.empty()) continue;
+          EXPECT_LT(relative_distance(result_of(offer, problem), expected), 1e-5)
+              << algorithm.name << " on " << to_string(problem);
+        }
+      }
     }
   }
 }

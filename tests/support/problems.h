@@ -13,7 +13,8 @@
 
 namespace anydnn::test {
 
-Conv random_conv(Random& random);
+// With only the fields that the pass and the tested device take.
+Conv random_conv(Random& random, Pass pass);
 Matmul random_matmul(Random& random);
 Norm random_norm(Random& random);
 Activation random_activation(Random& random);

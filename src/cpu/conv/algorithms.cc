@@ -1,32 +1,96 @@
 #include "cpu/conv/algorithms.h"
 
+#include "cpu/conv/correlation.h"
 #include "cpu/layers/bias_gradient.h"
+#include "cpu/runtime/tasks.h"
+#include "ops/problem.h"
 
 namespace anydnn::cpu {
 namespace {
 
-template <auto offer, int tile>
-Offer with_tile(const Request& request, const Machine& machine) {
-  return offer(request, machine, tile);
+template <auto offer, auto... options>
+Offer listed(const Request& request, const Machine& machine) {
+  const ConvJob job(request, machine);
+  Offer result = offer(job, machine, options...);
+  if (job.math == Math::strict && job.direction != Direction::backward_filter && result.declined.empty()) {
+    ConvJob judged = job;
+    judged.forward.batch = strict_batch;
+    result.seconds = offer(judged, machine, options...).seconds *
+                     real(std::max<int64_t>(1, job.forward.batch)) / strict_batch;
+  }
+  if (job.is_prepared() && result.declined.empty())
+    add_preparation(result, std::get<Conv>(request.problem.operation), job, machine);
+  return result;
+}
+
+// The padding of x is zeros, while dy has no terms beyond its edge, and an infinite weight shows the
+// difference. This is for an algorithm that treats both alike, and so errs in one direction.
+template <auto offer, Direction erring>
+Offer if_weights_are_finite(const ConvJob& job, const Machine& machine) {
+  Offer result = offer(job, machine);
+  if (job.direction != erring || !result.declined.empty()) return result;
+  ConvJob unpacked = job;
+  if (job.is_prepared()) unpacked.pass = Pass::forward;
+  result.run = [job, simd = machine.simd, fast = std::move(result.run),
+                exact = offer_implicit_gemm(unpacked, machine).run](const Call& call) {
+    bool is_finite = true;
+    compute([&] {
+      is_finite = with_compute_type(job.dtype, [&]<class T>(T) {
+        return all_finite(gemm_for<T>(simd), whole_filter(job), correlated_filter<T>(job, call));
+      });
+    });
+    is_finite ? fast(call) : exact(call);
+  };
+  return result;
+}
+
+// The bias gradient is the filter gradient of a pointwise convolution of ones. This serves the half types.
+Offer offer_sum_of_products(const Request& request, const Machine& machine) {
+  const auto& conv = std::get<Conv>(request.problem.operation);
+  if (storage_of(conv.dtype) == Storage::native) return decline("is for bf16 and f16");
+  const Dims y = output_dims(conv);
+  Conv ones{.x = y, .w = Dims::filled(y.rank(), 1), .layout = conv.layout, .dtype = conv.dtype};
+  ones.x[1] = 1;
+  ones.w[0] = y[1];
+  const ConvJob job({normalized({ones, Pass::backward_filter}), request.workspace_limit}, machine);
+  Offer offer = offer_window_sum(job, machine);
+  if (!offer.declined.empty()) offer = offer_pixel_sum(job, machine);
+  offer.run = [ones, sum = std::move(offer.run)](const Call& call) {
+    uint16_t one = ones.dtype == DataType::bf16 ? 0x3f80 : 0x3c00;
+    const auto& [dy, dbias] = call.operands<2>();
+    Call product = call;
+    product.tensors = {
+        Tensor(&one, ones.dtype, ones.x, Dims::filled(ones.x.rank(), 0)), dy,
+        Tensor(dbias.data(), ones.dtype, ones.w, Dims::filled(ones.w.rank(), dbias.strides()[0]))};
+    sum(product);
+  };
+  return offer;
 }
 
 constexpr Algorithm correlations[] = {
-    {"implicit_gemm", offer_implicit_gemm},         {"winograd_2x2", with_tile<offer_winograd, 2>},
-    {"winograd_3x3", with_tile<offer_winograd, 3>}, {"winograd_4x4", with_tile<offer_winograd, 4>},
-    {"winograd_5x5", with_tile<offer_winograd, 5>}, {"winograd_6x6", with_tile<offer_winograd, 6>},
+    {"implicit_gemm", listed<offer_implicit_gemm>},
+    {"depthwise", listed<if_weights_are_finite<offer_depthwise, Direction::backward_data>>},
+    {"col2im", listed<if_weights_are_finite<offer_col2im, Direction::forward>>},
+    {"fft", listed<if_weights_are_finite<offer_fft, Direction::backward_data>>},
+    {"winograd_2", listed<offer_winograd, 2>},
+    {"winograd_3", listed<offer_winograd, 3>},
+    {"winograd_4", listed<offer_winograd, 4>},
+    {"winograd_5", listed<offer_winograd, 5>},
+    {"winograd_6", listed<offer_winograd, 6>},
+    {"winograd_7", listed<offer_winograd, 7>},
 };
 
 constexpr Algorithm filter_gradients[] = {
-    {"implicit_gemm", offer_implicit_gemm},
-    {"winograd_2x2", with_tile<offer_winograd_filter, 2>},
-    {"winograd_3x3", with_tile<offer_winograd_filter, 3>},
-    {"winograd_4x4", with_tile<offer_winograd_filter, 4>},
-    {"winograd_5x5", with_tile<offer_winograd_filter, 5>},
-    {"winograd_6x6", with_tile<offer_winograd_filter, 6>},
+    {"implicit_gemm", listed<offer_pixel_sum>},         {"depthwise", listed<offer_depthwise_gradient>},
+    {"window_sum", listed<offer_window_sum>},           {"fft", listed<offer_fft_gradient>},
+    {"winograd_2", listed<offer_winograd_gradient, 2>}, {"winograd_3", listed<offer_winograd_gradient, 3>},
+    {"winograd_4", listed<offer_winograd_gradient, 4>}, {"winograd_5", listed<offer_winograd_gradient, 5>},
+    {"winograd_6", listed<offer_winograd_gradient, 6>}, {"winograd_7", listed<offer_winograd_gradient, 7>},
 };
 
 constexpr Algorithm bias_gradients[] = {
     {"channel_sum", offer_bias_gradient},
+    {"implicit_gemm", offer_sum_of_products},
 };
 
 }  // namespace

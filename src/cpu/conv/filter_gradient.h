@@ -4,23 +4,33 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cpu/conv/geometry.h"
-#include "cpu/gemm/gemm.h"
+#include "cpu/conv/chunked_sum.h"
+#include "cpu/conv/job.h"
+#include "cpu/conv/stages.h"
 #include "cpu/runtime/tasks.h"
-#include "ops/algorithm.h"
 
 namespace anydnn::cpu {
 
-// One group's dw = alpha * (sum over pixels of dy times the x under each tap) + beta * dw
+// dw = alpha * (sum over pixels of dy times the x under each tap) + beta * dw
 template <class T>
 struct FilterGradient {
-  FilterGradient(const Geometry& forward, const Call& call, int64_t group)
-      : geometry(forward),
-        x(View<const T>(call.tensors[0]).shifted(0, group * forward.in_channels)),
-        dy(View<const T>(call.tensors[1]).shifted(0, group * forward.out_channels)),
-        dw(View<T>(call.tensors[2]).shifted(group * forward.out_channels, 0)),
+  // From that group on.
+  FilterGradient(const ConvJob& job, const Call& call, int64_t group = 0)
+      : geometry(job.forward),
+        x(View<const T>::grouped(call.tensors[job.transposed ? 1 : 0], geometry.in_channels).of_group(group)),
+        dy(View<const T>::grouped(call.tensors[job.transposed ? 0 : 1], geometry.out_channels)
+               .of_group(group)),
+        dw(filter_view<T>(job, call.tensors[2]).of_group(group)),
         alpha(static_cast<T>(call.scalars.alpha)),
-        beta(static_cast<T>(call.scalars.beta)) {}
+        beta(static_cast<T>(call.scalars.beta)),
+        is_large(job.is_large) {}
+
+  // For one group, whose filters each become a group with the same x.
+  void make_filters_groups() {
+    x.group_stride = 0;
+    dy.group_stride = dy.channel_stride;
+    dw.group_stride = dw.outer_stride;
+  }
 
   // Sums are matrices with a row per output channel, and a column per tap and input channel.
   // Calls visit(tap, channels, column) for each tap's part of some columns, which it counts from 0.
@@ -33,30 +43,30 @@ struct FilterGradient {
     }
   }
 
+  Box rows_of_dw(Range rows) const { return filter_box(geometry, rows, {0, geometry.in_channels}); }
+
   // A dense matrix of sums, addressed like dw.
   View<T> as_filter(T* sums) const {
-    const auto& [depth, height, width] = geometry.axes;
-    View<T> view;
-    view.data = sums;
-    view.outer_stride = geometry.depth();
-    view.strides = {height.taps * width.taps * geometry.in_channels, width.taps * geometry.in_channels,
-                    geometry.in_channels};
-    return view;
+    return {Steps::over_pixels(rows_of_dw({0, 1}), geometry.in_channels, 1), sums};
+  }
+
+  void write(const Gemm<T>& gemm, const Box& box, const View<const T>& sums) const {
+    blend_box(gemm, box, alpha, sums, beta, dw);
   }
 
   // Blends a finished block of sums into dw.
   void write(const Gemm<T>& gemm, Range rows, Range columns, Matrix<const T> sums) const {
     for_each_tap(columns, [&](const Point& tap, Range channels, int64_t column) {
       gemm.blend(rows.size(), channels.size(), alpha, sums.at(0, column), beta,
-                 {dw.at(rows.begin, tap, channels.begin), dw.outer_stride, dw.channel_stride});
+                 {dw.row_from(rows.begin, tap, channels.begin).data, dw.outer_stride, dw.channel_stride,
+                  dw.storage});
     });
   }
 
   // Adds up `count` dense matrices of sums, in order and into the first, and blends the total into dw.
   void write_total(const Gemm<T>& gemm, T* partials, int64_t count, Executor& executor) const {
     const int64_t columns = geometry.depth(), size = geometry.out_channels * columns;
-    const int64_t tasks =
-        std::min(geometry.out_channels, task_count(executor, static_cast<double>(count * size)));
+    const int64_t tasks = std::min(geometry.out_channels, task_count(executor, real(count * size)));
     parallel_for(executor, tasks, [&](int64_t task, Arena) {
       constexpr int64_t cached_elements = 4096;
       const Range own_rows = Range{0, geometry.out_channels}.part(task, tasks);
@@ -66,7 +76,7 @@ struct FilterGradient {
         T* const total = partials + row * columns;
         for (int64_t i = 1; i < count; ++i)
           gemm.blend(1, rows.size() * columns, 1, {total + i * size}, 1, {total});
-        write(gemm, rows, {0, columns}, {total, columns});
+        write(gemm, rows_of_dw(rows), as_filter(partials));
       }
     });
   }
@@ -75,6 +85,7 @@ struct FilterGradient {
   View<const T> x, dy;
   View<T> dw;
   T alpha, beta;
+  bool is_large;  // as in the job
 };
 
 }  // namespace anydnn::cpu

@@ -5,53 +5,63 @@
 #include "cpu/runtime/tasks.h"
 
 namespace anydnn::cpu {
+namespace {
+
+// The first of the boxes that some taps make: whole rows of one plane, or else a part of one row.
+Box first_box(const Geometry& geometry, Range taps) {
+  const auto [d, h, w] = geometry.tap(taps.begin);
+  const int64_t width = geometry.axes[2].taps;
+  const int64_t rows = w > 0 ? 1 : std::clamp<int64_t>(taps.size() / width, 1, geometry.axes[1].taps - h);
+  return {.ranges = {{{d, d + 1}, {h, h + rows}, Range{0, width}.piece(w, taps.size())}}};
+}
+
+}  // namespace
 
 template <class T>
-FilterBlock<T> filter_block(const Gemm<T>& gemm, const Correlation<T>& c, Range taps, Range channels,
-                            Range columns, T* room) {
-  const Geometry& geometry = c.geometry;
-  const int64_t width = gemm.panel_width;
-  if (c.packed_filter != nullptr) {
-    const int64_t panel_stride = packed_filter_size(gemm, geometry.depth(), 1);
-    const int64_t first_row = taps.begin * geometry.in_channels + channels.begin;
-    return {{c.packed_filter + columns.begin / width * panel_stride + first_row * width, panel_stride},
-            geometry.in_channels * width};
-  }
-
-  const int64_t tap_stride = channels.size() * width;
-  const int64_t panel_stride = packed_filter_size(gemm, taps.size() * channels.size(), 1);
-  if (columns.size() % width != 0) {
-    std::fill_n(room + columns.size() / width * panel_stride, taps.size() * tap_stride, T{0});
-  }
-  // Each output channel's weights usually lie together, so all taps of a panel go before the next panel.
-  const int64_t step = c.filter.outer_stride == 1 ? columns.size() : width;
-  for (int64_t column = columns.begin; column < columns.end; column += step) {
+Panels<const T> FilterPacker<T>::pack(const Geometry& geometry, const View<const T>& filter, Range taps,
+                                      Range channels, Range columns, T* room) const {
+  const int64_t width = gemm_.panel_width, tap_stride = rows_for(channels.size()) * width;
+  const int64_t panel_stride = size(taps.size(), channels.size(), 1);
+  if (pairs_ != nullptr || filter.outer_stride == 1) {
     for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
-      const Matrix<const T> weights{c.filter.at(column, geometry.tap(tap), channels.begin),
-                                    c.filter.channel_stride, c.filter.outer_stride};
-      gemm.pack(channels.size(), columns.piece(column, step).size(), weights,
-                {room + (tap - taps.begin) * tap_stride, panel_stride}, column - columns.begin);
+      const Stored<const T> weights{
+          filter.moved(filter.offset(columns.begin, geometry.tap(tap), channels.begin)).data,
+          filter.channel_stride, filter.outer_stride, filter.storage};
+      const Panels<T> to{room + (tap - taps.begin) * tap_stride, panel_stride};
+      pairs_ != nullptr ? pairs_->pack(channels.size(), columns.size(), weights, to, gemm_)
+                        : gemm_.pack(channels.size(), columns.size(), weights, to, 0);
+    }
+    return {room, panel_stride};
+  }
+  // Each output channel's weights lie together, so all taps of a panel go before the next panel.
+  for (int64_t column = columns.begin; column < columns.end; column += width) {
+    T* to = room + (column - columns.begin) / width * panel_stride;
+    for (Range left = taps; !left.empty();) {
+      Box box = first_box(geometry, left).with({0, 1}, channels);
+      const int64_t count = box.pixels();
+      Steps steps = Steps::over_pixels(box, tap_stride, width);
+      steps.outer_stride = 1;
+      box.outer = columns.piece(column, width);
+      copy_box(gemm_, box, filter, View<T>::holding(box, steps, to));
+      left.begin += count;
+      to += count * tap_stride;
     }
   }
-  return {{room, panel_stride}, tap_stride};
+  return {room, panel_stride};
 }
 
 template <class T>
-void pack_whole_filter(const Gemm<T>& gemm, const Correlation<T>& c, T* to, Executor& executor) {
-  const Geometry& geometry = c.geometry;
+void FilterPacker<T>::pack_whole(const Geometry& geometry, const View<const T>& filter, T* to,
+                                 Executor& executor) const {
   const Range columns{0, geometry.out_channels};
-  parallel_for(executor, ceil_div(columns.size(), gemm.panel_width), [&](int64_t panel, Arena) {
-    filter_block(gemm, c, {0, geometry.taps()}, {0, geometry.in_channels},
-                 columns.piece(panel * gemm.panel_width, gemm.panel_width),
-                 to + panel * packed_filter_size(gemm, geometry.depth(), 1));
+  parallel_for(executor, ceil_div(columns.size(), gemm_.panel_width), [&](int64_t panel, Arena) {
+    pack_padded(geometry, filter, {0, geometry.taps()}, {0, geometry.in_channels},
+                columns.piece(panel * gemm_.panel_width, gemm_.panel_width),
+                to + panel * size(geometry.taps(), geometry.in_channels, 1));
   });
 }
 
-template FilterBlock<float> filter_block(const Gemm<float>&, const Correlation<float>&, Range, Range, Range,
-                                         float*);
-template FilterBlock<double> filter_block(const Gemm<double>&, const Correlation<double>&, Range, Range,
-                                          Range, double*);
-template void pack_whole_filter(const Gemm<float>&, const Correlation<float>&, float*, Executor&);
-template void pack_whole_filter(const Gemm<double>&, const Correlation<double>&, double*, Executor&);
+template class FilterPacker<float>;
+template class FilterPacker<double>;
 
 }  // namespace anydnn::cpu

@@ -1,34 +1,55 @@
 // A filter as the right-hand matrix of a product: one row per tap and input channel, the channels running
-// fastest, and one column per output channel.
+// fastest, and one column per output channel. With pairs of bf16, a row holds two channels.
 #pragma once
 
 #include <cstdint>
 
 #include "anydnn/executor.h"
 #include "cpu/conv/correlation.h"
-#include "cpu/gemm/gemm.h"
+#include "cpu/gemm/pairs.h"
 
 namespace anydnn::cpu {
 
-// Part of a filter, in panels whose spare columns hold zeros.
 template <class T>
-struct FilterBlock {
-  Panels<const T> panels;
-  int64_t tap_stride;
+class FilterPacker {
+ public:
+  explicit FilterPacker(const Gemm<T>& gemm, const Pairs<T>* pairs = nullptr) : gemm_(gemm), pairs_(pairs) {}
+
+  int64_t rows_for(int64_t channels) const { return pairs_ != nullptr ? ceil_div(channels, 2) : channels; }
+
+  int64_t size(int64_t taps, int64_t channels, int64_t columns) const {
+    return spread_stride<T>(taps * rows_for(channels) * gemm_.panel_width) *
+           ceil_div(columns, gemm_.panel_width);
+  }
+  int64_t size(const Geometry& geometry) const {
+    return size(geometry.taps(), geometry.in_channels, geometry.out_channels);
+  }
+
+  // Into panels whose spare columns are left as they were. `taps` count through the geometry's, in row-major
+  // order.
+  Panels<const T> pack(const Geometry& geometry, const View<const T>& filter, Range taps, Range channels,
+                       Range columns, T* room) const;
+  // Likewise, with zeros in them.
+  Panels<const T> pack_padded(const Geometry& geometry, const View<const T>& filter, Range taps,
+                              Range channels, Range columns, T* room) const {
+    const int64_t panel = size(taps.size(), channels.size(), 1);
+    if (columns.size() % gemm_.panel_width != 0)
+      std::fill_n(room + columns.size() / gemm_.panel_width * panel, panel, T{0});
+    return pack(geometry, filter, taps, channels, columns, room);
+  }
+  void pack_whole(const Geometry& geometry, const View<const T>& filter, T* to, Executor& executor) const;
+
+  // Within what pack_whole() gave. `column` is a multiple of the panel width.
+  Panels<const T> find(const Correlation<T>& c, int64_t tap, int64_t channel, int64_t column) const {
+    const int64_t panel_stride = size(c.geometry.taps(), c.geometry.in_channels, 1);
+    const int64_t row = tap * rows_for(c.geometry.in_channels) + rows_for(channel);
+    return {c.packed_filter + column / gemm_.panel_width * panel_stride + row * gemm_.panel_width,
+            panel_stride};
+  }
+
+ private:
+  const Gemm<T>& gemm_;
+  const Pairs<T>* pairs_;
 };
-
-// Packs the block into `room`, unless the correlation has its filter packed already.
-// `columns` starts at a multiple of the panel width.
-template <class T>
-FilterBlock<T> filter_block(const Gemm<T>& gemm, const Correlation<T>& c, Range taps, Range channels,
-                            Range columns, T* room);
-
-template <class T>
-int64_t packed_filter_size(const Gemm<T>& gemm, int64_t depth, int64_t columns) {
-  return spread_stride<T>(depth * gemm.panel_width) * ceil_div(columns, gemm.panel_width);
-}
-
-template <class T>
-void pack_whole_filter(const Gemm<T>& gemm, const Correlation<T>& c, T* to, Executor& executor);
 
 }  // namespace anydnn::cpu

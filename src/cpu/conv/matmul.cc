@@ -18,19 +18,18 @@ Offer offer_gemm(const Request& request, const Machine& machine) {
   Geometry geometry{.in_channels = matmul.a[1], .out_channels = matmul.b[1]};
   geometry.axes[2] = {.input = matmul.a[0], .output = matmul.a[0]};
 
-  return offer_for_type(matmul.dtype, [&]<class T>(T) {
-    const Correlator<T> correlator(machine);
+  return with_compute_type(matmul.dtype, [&]<class T>(T) {
+    const Correlator<T> correlator(machine, pairs_for<T>(matmul.dtype, machine.simd));
     const auto run = [=](const Call& call) {
       const auto& [a, b, c] = call.operands<3>();
       Correlation<T> product{.geometry = geometry,
                              .input = as_one_image<const T>(a),
                              .filter = View<const T>(b),
-                             .output = as_one_image<T>(c),
-                             .alpha = static_cast<T>(call.scalars.alpha),
-                             .beta = static_cast<T>(call.scalars.beta)};
+                             .output = {.image = as_one_image<T>(c),
+                                        .alpha = static_cast<T>(call.scalars.alpha),
+                                        .beta = static_cast<T>(call.scalars.beta)}};
       std::swap(product.filter.outer_stride, product.filter.channel_stride);
-      correlator.run(
-          1, 1, geometry, [&](int64_t) { return product; }, *call.executor);
+      correlator.run(product, *call.executor);
     };
     return Offer{.seconds = correlator.cycles(geometry, true) / Machine::cycles_per_second, .run = run};
   });

@@ -10,13 +10,14 @@
 
 #include "cpu/conv/filter_gradient.h"
 #include "cpu/conv/pixels.h"
+#include "cpu/gemm/pairs.h"
 
 namespace anydnn::cpu {
 
 template <class T>
 class PixelSum {
  public:
-  PixelSum(const Geometry& geometry, int64_t groups, int64_t workspace_budget, const Machine& machine);
+  PixelSum(const ConvJob& job, const Machine& machine);
 
   int64_t chunks() const { return chunks_; }
   int64_t workspace_bytes() const;
@@ -31,17 +32,20 @@ class PixelSum {
     int64_t count() const { return row_parts * column_parts; }
   };
 
-  int64_t filter_size() const { return geometry_.out_channels * geometry_.depth(); }
+  int64_t filter_size() const { return job_.forward.out_channels * job_.forward.depth(); }
   Blocks fewest_blocks() const;
   Blocks blocks_for(const Executor& executor) const;
   Matrix<const T> sum(const FilterGradient<T>& gradient, Range pixels, Range rows, Range columns,
                       Arena scratch) const;
-  void pack(const FilterGradient<T>& gradient, std::span<const Run> runs, Range rows, Range columns,
-            Matrix<T> dy, Panels<T> x, const T* zeros) const;
+  // Returns dy as channels by pixels.
+  Matrix<const T> pack(const FilterGradient<T>& gradient, std::span<const Run> runs, Range rows,
+                       Range columns, Panels<T> dy, Panels<T> x, Arena scratch) const;
+  void pack_pairs(const FilterGradient<T>& gradient, std::span<const Run> runs, Range rows, Range columns,
+                  Panels<T> dy, Panels<T> x, Arena scratch) const;
 
-  const Gemm<T>* gemm_;
-  Geometry geometry_;
-  int64_t groups_;
+  ConvJob job_;
+  Gemm<T> gemm_;
+  const Pairs<T>* pairs_;
   int64_t chunks_;
 };
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "cpu/conv/geometry.h"
+#include "cpu/conv/view.h"
 
 namespace anydnn::cpu {
 
@@ -15,6 +15,11 @@ struct Run {
   Point start;
   int64_t length;
 };
+
+inline Box box_of(const Run& run, Range channels) {
+  const auto [d, h, w] = run.start;
+  return {{run.image, run.image + 1}, {{{d, d + 1}, {h, h + 1}, {w, w + run.length}}}, {0, 1}, channels};
+}
 
 // Cuts a range of the output's pixels, numbered in row-major order, into runs. `runs` has room for one each.
 inline std::span<Run> runs_of(const Geometry& geometry, Range pixels, Run* runs) {

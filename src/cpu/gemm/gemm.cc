@@ -5,25 +5,35 @@
 #include <hwy/foreach_target.h>  // before highway.h
 
 #include "cpu/gemm/microkernel-inl.h"
-#include "cpu/gemm/packing-inl.h"
 
+HWY_BEFORE_NAMESPACE();
 namespace anydnn::cpu::HWY_NAMESPACE {
+namespace {
+
+struct Floats {
+  template <class V>
+  static HWY_INLINE V multiply_add(V a, V b, V sum) {
+    return hn::MulAdd(a, b, sum);
+  }
+};
 
 template <class T>
-constexpr Gemm<T> gemm = {lanes<T>, panel_width<T>, multiply<T>, copy<T>, pack<T>, blend<T>, all_finite<T>};
+constexpr Core<T> core = {lanes<T>, panel_width<T>, multiply<T, Floats>};
 
+}  // namespace
 }  // namespace anydnn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace anydnn::cpu {
 
 template <class T>
-const Gemm<T>& gemm_for(Simd simd) {
-  return *ANYDNN_FOR_SIMD(simd, gemm<T>);
+Gemm<T> gemm_for(Simd simd) {
+  return {*ANYDNN_FOR_SIMD(simd, core<T>), moves_for<T>(simd)};
 }
 
-template const Gemm<float>& gemm_for(Simd);
-template const Gemm<double>& gemm_for(Simd);
+template Gemm<float> gemm_for(Simd);
+template Gemm<double> gemm_for(Simd);
 
 }  // namespace anydnn::cpu
 #endif

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
@@ -24,6 +25,52 @@ struct Matrix {
     requires(!std::is_const_v<T>)
   {
     return {data, row_stride, column_stride};
+  }
+};
+
+// How a tensor holds the values that are computed with as T. Only float has the half types.
+enum class Storage : uint8_t { native, bf16, f16 };
+
+template <class T>
+constexpr int64_t element_bytes(Storage storage) {
+  return storage == Storage::native ? sizeof(T) : 2;
+}
+
+template <class T>
+using ByteOf = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
+
+// A Matrix whose elements may have to be converted.
+template <class T>
+struct Stored {
+  ByteOf<T>* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 1;
+  Storage storage = Storage::native;
+
+  // NOLINTBEGIN(google-explicit-constructor)
+  Stored() = default;
+  Stored(ByteOf<T>* first, int64_t rows_apart, int64_t columns_apart, Storage held_as)
+      : data(first), row_stride(rows_apart), column_stride(columns_apart), storage(held_as) {}
+  Stored(T* first, int64_t rows_apart = 0, int64_t columns_apart = 1)
+      : Stored(reinterpret_cast<ByteOf<T>*>(first), rows_apart, columns_apart, Storage::native) {}
+  template <class U>
+  Stored(const Matrix<U>& other) : Stored(other.data, other.row_stride, other.column_stride) {}
+  template <class U>
+  Stored(const Stored<U>& other) : Stored(other.data, other.row_stride, other.column_stride, other.storage) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  Stored at(int64_t row, int64_t column) const {
+    return {data + (row * row_stride + column * column_stride) * element_bytes<T>(storage), row_stride,
+            column_stride, storage};
+  }
+  Stored transposed() const { return {data, column_stride, row_stride, storage}; }
+
+  // Whether kernels can use its rows as they lie.
+  bool has_rows() const { return storage == Storage::native && column_stride == 1; }
+
+  template <class Element = T>
+  Matrix<Element> matrix() const {
+    return {reinterpret_cast<Element*>(data), row_stride, column_stride};
   }
 };
 

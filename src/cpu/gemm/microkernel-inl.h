@@ -9,17 +9,11 @@
 #include <array>
 #include <utility>
 
-#include "cpu/gemm/gemm.h"
-#include "cpu/simd/vector-inl.h"
+#include "cpu/gemm/fetcher.h"
+#include "cpu/gemm/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace anydnn::cpu::HWY_NAMESPACE {
-
-// Sums take three quarters of the registers; the rest hold a row of B and an element of A.
-inline constexpr int panel_vectors = vector_registers / 8;
-
-template <class T>
-inline constexpr int64_t panel_width = panel_vectors * lanes<T>;
 
 // A stretch of memory to prefetch, `step` bytes further for each turn of the microkernel's loop.
 struct Prefetch {
@@ -33,59 +27,8 @@ struct Prefetch {
   static Prefetch idle(const void* cached) { return {reinterpret_cast<uintptr_t>(cached), UINTPTR_MAX, 0}; }
 };
 
-HWY_INLINE void prefetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-}
-
-template <class T, int rows, int vectors>
-HWY_INLINE void write_tile(const Product<T>& p, int64_t row, int64_t column,
-                           Vector<T> (&sums)[rows][vectors]) {
-  if (p.bias != nullptr) {
-    ANYDNN_UNROLLED
-    for (int v = 0; v < vectors; ++v) {
-      const Vector<T> bias = load(p.bias + column + v * lanes<T>);
-      ANYDNN_UNROLLED
-      for (int i = 0; i < rows; ++i) sums[i][v] = hn::Add(sums[i][v], bias);
-    }
-  }
-  if (p.alpha != 1) {
-    const Vector<T> alpha = splat(p.alpha);
-    ANYDNN_UNROLLED
-    for (int i = 0; i < rows; ++i) {
-      ANYDNN_UNROLLED
-      for (int v = 0; v < vectors; ++v) sums[i][v] = hn::Mul(sums[i][v], alpha);
-    }
-  }
-
-  T* const* c_rows = p.c_rows + row;
-  const int64_t offset = p.c_offset + column;
-  const int64_t last_lanes = p.columns - column - (vectors - 1) * lanes<T>;
-  const T beta = p.beta;
-  if (HWY_UNLIKELY(last_lanes < lanes<T>)) {
-    ANYDNN_UNROLLED
-    for (int i = 0; i < rows; ++i) {
-      ANYDNN_UNROLLED
-      for (int v = 0; v < vectors; ++v) {
-        store_blended(sums[i][v], beta, c_rows[i] + offset + v * lanes<T>,
-                      v + 1 < vectors ? lanes<T> : last_lanes);
-      }
-    }
-    return;
-  }
-  const auto write_whole = [&](auto reads) HWY_ATTR {
-    ANYDNN_UNROLLED
-    for (int i = 0; i < rows; ++i) {
-      T* c = c_rows[i] + offset;
-      ANYDNN_UNROLLED
-      for (int v = 0; v < vectors; ++v, c += lanes<T>) {
-        store(reads ? hn::MulAdd(splat(beta), load(c), sums[i][v]) : sums[i][v], c);
-      }
-    }
-  };
-  beta == 0 ? write_whole(std::false_type()) : write_whole(std::true_type());
-}
-
-template <class T, int rows, int vectors>
+// `Arithmetic::multiply_add(a, b, sum)` is the one operation that differs between element types.
+template <class T, class Arithmetic, int rows, int vectors>
 HWY_INLINE void multiply_step(const T* const (&a)[rows], int64_t k, const T* b,
                               Vector<T> (&sums)[rows][vectors]) {
   Vector<T> b_row[vectors];
@@ -95,33 +38,42 @@ HWY_INLINE void multiply_step(const T* const (&a)[rows], int64_t k, const T* b,
   for (int i = 0; i < rows; ++i) {
     const Vector<T> a_element = splat(a[i][k]);
     ANYDNN_UNROLLED
-    for (int v = 0; v < vectors; ++v) sums[i][v] = hn::MulAdd(a_element, b_row[v], sums[i][v]);
+    for (int v = 0; v < vectors; ++v) sums[i][v] = Arithmetic::multiply_add(a_element, b_row[v], sums[i][v]);
   }
 }
 
-template <class T, int rows, int vectors>
-HWY_FLATTEN void microkernel(const Product<T>& p, int64_t row, int64_t column, const T* b,
+template <class T, class Arithmetic, bool prefetches, int rows, int vectors>
+HWY_INLINE void compute_tile(const Product<T>& p, int64_t row, int64_t column, const T* const panel,
                              Prefetch& upcoming) {
   Vector<T> sums[rows][vectors];
-  ANYDNN_UNROLLED
-  for (int i = 0; i < rows; ++i) {
+  clear_tile<T>(sums);
+  if (p.fetches_c) {
     ANYDNN_UNROLLED
-    for (int v = 0; v < vectors; ++v) sums[i][v] = hn::Zero(Tag<T>());
-    ANYDNN_UNROLLED
-    for (int64_t j = 0; j < vectors * lanes<T>; j += cache_line_bytes / sizeof(T)) {
-      __builtin_prefetch(p.c_rows[row + i] + p.c_offset + column + j, 1);
+    for (int i = 0; i < rows; ++i) {
+      ANYDNN_UNROLLED
+      for (int64_t j = 0; j < vectors * lanes<T>; j += cache_line_bytes / sizeof(T)) {
+        __builtin_prefetch(p.c_rows[row + i] + p.c_offset + column + j, 1);
+      }
     }
   }
 
   const int64_t depth = p.depth, a_step = p.a_step, b_step = p.b_step;
   Prefetch ahead = upcoming;
-  for (int64_t segment = 0; segment < p.segments; ++segment) {
-    const T* a[rows];
+  const T* b = panel;
+  const T* a[rows] = {};
+  const auto point_at = [&](int64_t segment) HWY_ATTR {
     ANYDNN_UNROLLED
     for (int i = 0; i < rows; ++i) a[i] = p.a_rows[segment * p.rows + row + i];
+  };
+  for (int64_t segment = 0; segment < p.segments; ++segment) {
+    if (segment == 0 || p.starts == nullptr) point_at(segment);
     int64_t k = p.a_offset;
+    if (p.starts != nullptr) {
+      k += p.starts[segment].a;
+      b = panel + p.starts[segment].b;
+    }
     const auto step = [&]() HWY_ATTR {
-      multiply_step<T>(a, k, b, sums);
+      multiply_step<T, Arithmetic>(a, k, b, sums);
       k += a_step;
       b += b_step;
       // Or the compiler hoists the next step's loads and addresses, and runs out of registers.
@@ -129,36 +81,66 @@ HWY_FLATTEN void microkernel(const Product<T>& p, int64_t row, int64_t column, c
     };
     for (int64_t turns = depth / 2; turns > 0; --turns) {
       ANYDNN_UNROLLED
-      for (int line = 0; line < vectors; line += 2, ahead.address += ahead.step) prefetch(ahead.address);
+      for (int line = 0; line < vectors && prefetches; line += 2, ahead.address += ahead.step)
+        prefetch<2>(ahead.address);
       step();
       step();
     }
     if (depth % 2 != 0) step();
   }
   upcoming.address = ahead.address;
-  write_tile(p, row, column, sums);
+  write_tile<T, Arithmetic>(p, row, column, sums);
 }
 
-// Row by row, so that six rows of A stay in L1 while the panels of B stream past.
-template <class T>
+template <class T, class Arithmetic, int rows, int vectors>
+HWY_FLATTEN void microkernel(const Product<T>& p, int64_t row, int64_t column, const T* panel,
+                             Prefetch& upcoming) {
+  compute_tile<T, Arithmetic, true, rows, vectors>(p, row, column, panel, upcoming);
+}
+
+// A narrow tile is over so soon that calling it would show. Returns the rows that it has done.
+template <class T, class Arithmetic, int rows, int vectors>
+HWY_NOINLINE HWY_FLATTEN int64_t multiply_narrow(const Product<T>& p) {
+  Prefetch idle = Prefetch::idle(&p);
+  const int64_t work = rows * vectors * p.depth * p.segments;
+  int64_t row = 0;
+  for (; row + 2 * rows <= p.rows || row + rows == p.rows; row += rows) {
+    if (p.fetcher != nullptr) p.fetcher->advance(work);
+    compute_tile<T, Arithmetic, false, rows, vectors>(p, row, 0, p.b.data, idle);
+  }
+  return row;
+}
+
+// Row by row, so that a few rows of A stay in L1 while the panels of B stream past.
+template <class T, class Arithmetic>
 void multiply(const Product<T>& p) {
   static constexpr auto kernels = []<int... i>(std::integer_sequence<int, i...>) {
-    return std::array{&microkernel<T, i / panel_vectors + 1, i % panel_vectors + 1>...};
+    return std::array{&microkernel<T, Arithmetic, i % tile_rows + 1, i / tile_rows + 1>...};
   }(std::make_integer_sequence<int, tile_rows * panel_vectors>());
+  // It takes eight sums to hide the latency of two multipliers.
+  static constexpr std::array tall_kernels = {&microkernel<T, Arithmetic, 7, 1>,
+                                              &microkernel<T, Arithmetic, 8, 1>};
 
   Prefetch ahead{};
   const Upcoming* next = p.upcoming.data();
-  for (int64_t row = 0, rows = 0; row < p.rows; row += rows) {
-    // Fewer than four rows cannot keep the multipliers busy, so the last tiles share what is left.
-    const int64_t left = p.rows - row;
-    rows = left <= tile_rows ? left : left <= 2 * tile_rows ? (left + 1) / 2 : left <= 14 ? 5 : tile_rows;
+  int64_t row = 0;
+  if (p.columns <= panel_width<T> / 2 && p.upcoming[0].bytes == 0) {
+    row = p.columns <= lanes<T> ? multiply_narrow<T, Arithmetic, 8, 1>(p)
+                                : multiply_narrow<T, Arithmetic, 8, panel_vectors / 2>(p);
+  }
+  for (int64_t rows = 0; row < p.rows; row += rows) {
+    rows = p.columns <= lanes<T> ? next_share<8>(p.rows - row) : next_share<tile_rows>(p.rows - row);
     const T* b = p.b.data;
     for (int64_t column = 0; column < p.columns; column += panel_width<T>, b += p.b.panel_stride) {
       while (ahead.address >= ahead.end) {
         ahead = next != p.upcoming.data() + p.upcoming.size() ? Prefetch::over(*next++) : Prefetch::idle(&p);
       }
       const int64_t vectors = std::min<int64_t>(panel_vectors, ceil_div(p.columns - column, lanes<T>));
-      kernels[static_cast<size_t>((rows - 1) * panel_vectors + vectors - 1)](p, row, column, b, ahead);
+      if (p.fetcher != nullptr) p.fetcher->advance(rows * vectors * p.depth * p.segments);
+      const auto kernel = rows > tile_rows
+                              ? tall_kernels[static_cast<size_t>(rows - tile_rows - 1)]
+                              : kernels[static_cast<size_t>((vectors - 1) * tile_rows + rows - 1)];
+      kernel(p, row, column, b, ahead);
     }
   }
 }

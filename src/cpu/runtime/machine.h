@@ -19,9 +19,12 @@ struct Machine {
   // How much of its scratch a task should plan to keep busy.
   int64_t working_bytes() const { return std::clamp<int64_t>(l2_bytes, 1 << 20, 5 << 18); }
 
+  // Whether a pass over that much memory would leave none of it in cache for the next.
+  bool overflows_cache(double bytes) const { return bytes > static_cast<double>(l3_bytes); }
+
   // Cost models count cycles of a nominal core, which issues two vector multiply-adds in each.
   static constexpr double cycles_per_second = 3e9;
-  static constexpr double l3_bytes_per_cycle = 12;
+  static constexpr double l3_bytes_per_cycle = 16;
   static constexpr double memory_bytes_per_cycle = 5;
 
   // To stream `bytes` through one core, from where a working set of that size would lie.

@@ -34,18 +34,30 @@ void set_float_mode(FloatMode mode) { asm volatile("msr fpcr, %0" : : "r"(mode) 
 
 std::byte* thread_scratch() { return static_cast<std::byte*>(os::thread_memory(max_scratch_bytes)); }
 
+void finish_streaming() {
+#if defined(__x86_64__)
+  _mm_sfence();
+#endif
+}
+
+void run_here(TaskRef task) {
+  struct Restore {
+    FloatMode own_mode = float_mode();
+    ~Restore() { set_float_mode(own_mode); }
+  } const restore;
+  set_float_mode(kernel_mode);
+  task(0);
+}
+
 void run_tasks(Executor& executor, int64_t count, TaskRef task) {
   std::atomic_flag failed;
   std::exception_ptr failure;
   const auto contained = [&](int64_t index) noexcept {
-    const FloatMode own_mode = float_mode();
-    set_float_mode(kernel_mode);
     try {
-      task(index);
+      compute([&] { task(index); });
     } catch (...) {
       if (!failed.test_and_set()) failure = std::current_exception();
     }
-    set_float_mode(own_mode);
   };
   if (count == 1) contained(0);
   if (count > 1) executor.parallel_for(count, TaskRef(contained));

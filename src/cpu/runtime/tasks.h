@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "anydnn/executor.h"
@@ -16,6 +17,17 @@ std::byte* thread_scratch();
 // rounding to nearest. Each thread gets its own mode back. If tasks throw, one exception reaches the caller.
 void run_tasks(Executor& executor, int64_t count, TaskRef task);
 
+// A task that has written past the caches ends with this, or other threads might not see its stores.
+void finish_streaming();
+
+// Runs a little arithmetic on this thread, in the floating-point mode of tasks.
+void run_here(TaskRef task);
+
+void compute(const auto& work) {
+  const auto task = [&](int64_t) { work(); };
+  run_here(TaskRef(task));
+}
+
 // Calls task(index, scratch) for each index below `count`. All floating-point work belongs in such tasks,
 // so that no result depends on the caller's floating-point mode. Tasks do not nest.
 template <class F>
@@ -27,12 +39,22 @@ void parallel_for(Executor& executor, int64_t count, const F& task) {
 // How many tasks to cut work of about `cycles` into: enough to even out the threads' load, but none so short
 // that handing it over costs more. The answer depends on the threads, so use it for outputs and never for
 // sums.
-inline int64_t task_count(const Executor& executor, double cycles) {
-  constexpr double shortest_task_cycles = 20'000;
-  constexpr double tasks_per_thread = 8;
+// Tasks that each spend `setup_cycles` before they begin are fewer, but still one for each thread.
+inline int64_t task_count(const Executor& executor, double cycles, double setup_cycles = 0) {
+  constexpr double shortest_task_cycles = 20'000, tasks_per_thread = 8, most_setup_share = 0.02;
   const int threads = executor.threads();
   if (threads <= 1) return 1;
-  return static_cast<int64_t>(std::clamp(cycles / shortest_task_cycles, 1.0, tasks_per_thread * threads));
+  const double each =
+      std::clamp(cycles * most_setup_share / (setup_cycles + 1) / threads, 1.0, tasks_per_thread);
+  const auto tasks =
+      static_cast<int64_t>(std::clamp(cycles / shortest_task_cycles, 1.0, std::floor(each) * threads));
+  return tasks > threads ? tasks - tasks % threads : tasks;
+}
+
+// For cost models: what work of `cycles` takes, relative to that, if it comes in so few tasks that cores
+// idle.
+inline double with_idle_cores(int64_t tasks, double cycles) {
+  return 1 + 0.8 * cycles / (cycles + 40'000) / static_cast<double>(tasks) / static_cast<double>(tasks);
 }
 
 }  // namespace anydnn::cpu

@@ -46,6 +46,17 @@ HWY_INLINE void store(Vector<T> values, T* to) {
   hn::StoreU(values, Tag<T>(), to);
 }
 
+// Past the caches, to an aligned address. It pays only if neighbouring calls fill whole lines.
+template <class T>
+HWY_INLINE void stream(Vector<T> values, T* to) {
+  hn::Stream(values, Tag<T>(), to);
+}
+
+template <class T>
+constexpr bool can_stream(int vectors) {
+  return HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && vectors * sizeof(Vector<T>) % 64 == 0;
+}
+
 // The first `count` lanes, from 0 to all of them, then zeros. No memory is touched beyond them.
 template <class T>
 HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {

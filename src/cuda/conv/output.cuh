@@ -23,11 +23,12 @@ __device__ inline float sum_without_padding(const Product& product, Index group,
 
 __device__ inline void write_output(const Product& product, Index group, Index row, Index column, float sum) {
   if (product.padding_is_absent && std::isnan(sum)) sum = sum_without_padding(product, group, row, column);
-  if (product.bias.present())
-    sum += product.bias[group * static_cast<Index>(product.extents.columns) + column];
   const Destination& output = product.output;
   float& element = output.data[group * output.group_stride + output.rows(row)[0] + output.columns(column)[0]];
-  element = product.blend(sum, element);
+  const float value = product.blend(sum, element);
+  element = product.bias.present()
+                ? value + product.bias[group * static_cast<Index>(product.extents.columns) + column]
+                : value;
 }
 
 // Sums for a box of the output, in `count` parts that lie one after another. Each part is a dense array over

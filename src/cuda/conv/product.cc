@@ -165,8 +165,9 @@ struct Correlation {
 };
 
 void forward(const Conv& conv, const Geometry& geometry, const Call& call, const Run& run) {
-  const auto& [x, w, bias, y] = call.operands<4>();
-  const View filter(w.present() ? w : Tensor(reinterpret_cast<float*>(call.prepared), conv.w, conv.layout));
+  const auto& [x, w, bias, z, y] = call.operands<5>();
+  const Tensor prepared(reinterpret_cast<float*>(call.prepared), conv.w, conv.layout);
+  const View filter(as_correlated(w.present() ? w : prepared, conv.mode));
   Product product = Correlation(geometry, {})
                         .product(conv, View(x), filter, geometry.out_channels * filter.outer_stride, View(y));
   product.bias = PerChannel(bias);
@@ -208,7 +209,7 @@ struct PhaseSummary {
 
 void backward_data(const Conv& conv, const Geometry& forward, int64_t phases, const Turned& turned,
                    const Call& call, const Run& run) {
-  const View dy(call.tensors[0]), w(call.tensors[1]), dx(call.tensors[2]);
+  const View dy(call.tensors[0]), w(as_correlated(call.tensors[1], conv.mode)), dx(call.tensors[2]);
   Blend blend(call.scalars);
   const auto run_phase = [&](const std::array<Phase, 3>& phase, const Turned& turned_axes) {
     Geometry geometry{forward.batch, forward.out_channels, forward.in_channels};
@@ -243,7 +244,7 @@ void backward_data(const Conv& conv, const Geometry& forward, int64_t phases, co
 
 Product backward_filter(const Conv& conv, const Geometry& geometry, const Extents& extents,
                         const Call& call) {
-  const View x(call.tensors[0]), dy(call.tensors[1]), dw(call.tensors[2]);
+  const View x(call.tensors[0]), dy(call.tensors[1]), dw(as_correlated(call.tensors[2], conv.mode));
   const int64_t filters = geometry.out_channels;
   const Patches patches(x, geometry, conv.layout);
   return {.extents = extents,
@@ -273,7 +274,7 @@ Products::Products(const Problem& problem) : problem_(problem) {
     return;
   }
   const auto& conv = std::get<Conv>(problem.operation);
-  geometry_ = geometry_of(conv);
+  geometry_ = geometry_of(conv, output_dims(conv));
   if (problem.pass == Pass::backward_filter) {
     largest_ = {conv.groups, geometry_.depth(), geometry_.out_channels, geometry_.pixels()};
   } else if (problem.pass == Pass::backward_data) {

@@ -83,7 +83,7 @@ struct Destination {
   bool columns_are_neighbours = false;  // in memory; otherwise rows are
 };
 
-// output = alpha * (left right^T + bias) + beta * output, for each group
+// output = alpha * left right^T + bias + beta * output, for each group
 struct Product {
   Extents extents{};
   Factor left{}, right{};

@@ -1,4 +1,4 @@
-// Winograd's F(m x m, 3x3) for the forward and backward-data passes (Lavin and Gray, 2016).
+// Winograd's minimal filtering for the forward and backward-data directions (Lavin and Gray, 2016).
 //
 //   1. filter   U = G g G^T     [point][in channel][out channel]
 //   2. input    V = B^T d B     [point][tile][in channel]
@@ -8,14 +8,16 @@
 // M never leaves a core's cache, and U and V need not: with few channels a task transforms its own tiles and
 // shares U, and with many it transforms its own filters, reading 9 values for up to 64, and shares V.
 //
-// Takes:  3x3 filters at stride 1 and dilation 1, in any layout, with or without workspace.
+// Takes:  most filters whose windows overlap (see applies.h), in any layout, with or without workspace.
 // Loses:  with few channels, where steps 2 and 4 cost more than step 3 saves, and with very few tiles.
+
+#include <vector>
 
 #include "cpu/conv/algorithms.h"
 #include "cpu/conv/correlator.h"
-#include "cpu/conv/filter_packing.h"
 #include "cpu/conv/winograd/applies.h"
-#include "cpu/conv/winograd/guard.h"
+#include "cpu/conv/winograd/filter_transform.h"
+#include "cpu/conv/winograd/groups.h"
 #include "cpu/conv/winograd/schedule.h"
 
 namespace anydnn::cpu {
@@ -25,12 +27,12 @@ namespace {
 template <class T>
 class Pipeline {
  public:
-  Pipeline(const Job& job, const Machine& machine)
+  Pipeline(const Job& job, const Machine& machine, const std::optional<Schedule>& like)
       : direct_(machine),
-        transforms_(&transforms_for<T>(machine.simd, static_cast<int>(job.tiling.size))),
+        transforms_(machine.simd, job.tiling.height.method, job.tiling.width.method),
         geometry_(job.geometry),
         tiling_(job.tiling),
-        schedule_(winograd::schedule<T>(job, machine)),
+        schedule_(winograd::schedule<T>(job, machine, like)),
         sizes_(job, schedule_) {}
 
   const Schedule& schedule() const { return schedule_; }
@@ -42,10 +44,11 @@ class Pipeline {
            Arena::bytes_for<T>(sizes_.whole_filter);
   }
 
-  void prepare(const Correlation<T>& c, Arena prepared, Executor& executor) const {
+  void prepare(const View<const T>& filter, Arena prepared, Executor& executor) const {
     bool* const is_safe = prepared.take<bool>(1);
-    pack_whole_filter(gemm(), c, prepared.take<T>(packed_size()), executor);
-    *is_safe = !schedule_.stages_filter || stage_filter(c, prepared.take<T>(sizes_.whole_filter), executor);
+    direct_.packer().pack_whole(geometry_, filter, prepared.take<T>(packed_size()), executor);
+    *is_safe = !schedule_.stages_filter || stage_filter({.geometry = geometry_, .filter = filter},
+                                                        prepared.take<T>(sizes_.whole_filter), executor);
   }
 
   void run(Correlation<T> c, std::optional<Arena> prepared, const Call& call) const {
@@ -62,8 +65,7 @@ class Pipeline {
     const T* const staged_filter = schedule_.stages_filter ? filter : nullptr;
     if (!is_safe) {
       call.tiles->direct += tiling_.count;
-      direct_.run(
-          1, 1, geometry_, [&](int64_t) { return c; }, *call.executor);
+      direct_.run(c, *call.executor);
     } else if (schedule_.staged_blocks > 0) {
       run_staged(c, staged_filter, workspace, call);
     } else {
@@ -76,83 +78,76 @@ class Pipeline {
   struct Staged {
     const T* filter;
     T* input;
-    bool* tile_is_safe;
   };
 
   const Gemm<T>& gemm() const { return direct_.gemm(); }
-  Range all_in() const { return {0, geometry_.in_channels}; }
+  Range all_in() const { return {0, tiling_.channels()}; }
   Range all_out() const { return {0, geometry_.out_channels}; }
-  int64_t packed_size() const {
-    return packed_filter_size(gemm(), geometry_.depth(), geometry_.out_channels);
-  }
-  int64_t packing_room() const {
-    return packed_filter_size(gemm(), taps * taps * schedule_.in_channels, schedule_.out_channels);
-  }
+  Range in_block(int64_t b) const { return all_in().piece(b * schedule_.in_channels, schedule_.in_channels); }
+  int64_t in_blocks() const { return ceil_div(all_in().end, schedule_.in_channels); }
+  int64_t out_blocks() const { return ceil_div(all_out().end, schedule_.out_channels); }
+  int64_t packed_size() const { return direct_.packer().size(geometry_); }
+  int64_t magnitudes_per_tile() const { return tiling_.terms * tiling_.points(); }
 
-  // Step 1 for one block. False if the guard does not trust it.
-  bool transform_filter(const Correlation<T>& c, Range in, Range out, T* room, T* to) const {
-    const FilterBlock<T> block = filter_block(gemm(), c, {0, taps * taps}, in, out, room);
-    const int64_t width = gemm().panel_width;
-    std::array<T, taps * taps> largest{};
-    for (int64_t panel = 0; panel * width < out.size(); ++panel) {
-      std::array<const T*, taps * taps> patch;
-      for (size_t tap = 0; tap < patch.size(); ++tap) {
-        patch[tap] = block.panels.data + panel * block.panels.panel_stride +
-                     static_cast<int64_t>(tap) * block.tap_stride;
-      }
-      transforms_->measure(patch.data(), taps * taps, in.size() * width, largest.data());
-      transforms_->filter(patch.data(), {0, in.size() * width}, to + panel * schedule_.in_channels * width,
-                          sizes_.filter.point_stride);
-    }
-    return filter_is_safe(std::ranges::max(largest));
+  // Step 1 for one block.
+  bool transform_block(const Correlation<T>& c, int64_t b, Range out, T* to, Arena scratch) const {
+    return transform_filter(gemm(), transforms_, tiling_, c, in_block(b), out, schedule_.in_channels,
+                            sizes_.filter.point_stride, to, scratch);
   }
 
   bool stage_filter(const Correlation<T>& c, T* to, Executor& executor) const {
-    const int64_t in_blocks = ceil_div(geometry_.in_channels, schedule_.in_channels),
-                  width = gemm().panel_width;
+    const int64_t width = gemm().panel_width;
     std::atomic<bool> is_safe = true;
-    parallel_for(
-        executor, ceil_div(geometry_.out_channels, width) * in_blocks, [&](int64_t task, Arena scratch) {
-          const int64_t b = task % in_blocks, k = task / in_blocks * width;
-          T* const panel = to + k / schedule_.out_channels * sizes_.filter_block +
-                           b * sizes_.filter.block_stride +
-                           k % schedule_.out_channels * schedule_.in_channels;
-          const Range in = all_in().piece(b * schedule_.in_channels, schedule_.in_channels);
-          if (!transform_filter(c, in, all_out().piece(k, width), scratch.take<T>(packing_room()), panel))
-            is_safe = false;
-        });
+    parallel_for(executor, ceil_div(geometry_.out_channels, width) * in_blocks(),
+                 [&](int64_t task, Arena scratch) {
+                   const int64_t b = task % in_blocks(), k = task / in_blocks() * width;
+                   T* const panel = to + k / schedule_.out_channels * sizes_.filter_block +
+                                    b * sizes_.filter.block_stride +
+                                    k % schedule_.out_channels * schedule_.in_channels;
+                   if (!transform_block(c, b, all_out().piece(k, width), panel, scratch)) is_safe = false;
+                 });
     return is_safe;
   }
 
   // Step 2 for some channels. With `magnitudes` it is the first time, and after the last channel comes the
   // verdict.
-  void transform_input(const Patches<const T>& patches, Range tiles, Range in, T* to, T* magnitudes,
-                       bool* is_safe) const {
+  void transform_input(const Correlation<T>& c, Range tiles, Range in, T* to, T* magnitudes, bool* is_safe,
+                       Arena scratch) const {
     if (magnitudes != nullptr && in.begin == 0)
-      std::fill_n(magnitudes, tiles.size() * tiling_.points(), T{0});
-    transform_tiles(*transforms_, transforms_->input, patches, tiles, in, sizes_.input, to, magnitudes);
-    if (magnitudes == nullptr || in.end < geometry_.in_channels) return;
+      std::fill_n(magnitudes, tiles.size() * magnitudes_per_tile(), T{0});
+    TileTransform<T>(gemm(), transforms_, tiling_, c.input, Covering::input, scratch)(tiles, in, sizes_.input,
+                                                                                      to, magnitudes);
+    if (magnitudes == nullptr || in.end < all_in().end) return;
     for (int64_t i = 0; i < tiles.size(); ++i)
-      is_safe[i] = tile_is_safe(tiling_, tiles.begin + i, magnitudes + i * tiling_.points());
+      is_safe[i] = tile_is_safe(tiling_, tiles.begin + i, magnitudes + i * magnitudes_per_tile());
   }
-
-  int64_t out_blocks() const { return ceil_div(geometry_.out_channels, schedule_.out_channels); }
 
   // Tasks transform their own tiles. Cutting the output channels too repeats that, and cutting more blocks of
   // tiles repeats a fused filter's transform, so both are done only to even out the threads' load.
   void run_fused(const Correlation<T>& c, const T* filter, const Call& call) const {
     const int64_t threads =
         std::min<int64_t>(call.executor->threads(), task_count(*call.executor, schedule_.cycles));
-    int64_t blocks = ceil_div(tiling_.count, schedule_.tiles);
-    if (schedule_.stages_filter || out_blocks() == 1)
-      blocks = std::min(round_up(blocks, threads), ceil_div(tiling_.count, tile_rows));
-    const int64_t parts =
-        schedule_.keeps_input ? std::min(out_blocks(), ceil_div(threads, blocks)) : out_blocks();
+    // With few tiles, transforming them again is cheaper than fetching what another core has made of the
+    // filter.
+    const bool keeps_filter_local = 2 * tiling_.count < 3 * geometry_.out_channels &&
+                                    out_blocks() % threads == 0 && c.packed_filter == nullptr;
+    const int64_t wanted =
+        keeps_filter_local ? threads : ceil_div(threads, ceil_div(tiling_.count, schedule_.tiles));
+    const int64_t parts = schedule_.keeps_input ? std::min(out_blocks(), wanted) : out_blocks();
+    const int64_t blocks = blocks_for(ceil_div(tiling_.count, schedule_.tiles), parts, threads);
+    const int64_t grain = tiling_.count >= blocks * tile_rows ? tile_rows : 1;
     parallel_for(*call.executor, blocks * parts, [&](int64_t task, Arena scratch) {
-      run_task(c, Range{0, tiling_.count}.part(task / parts, blocks, tile_rows),
-               all_out().part(task % parts, parts, schedule_.out_channels), {filter, nullptr, nullptr},
-               scratch, *call.tiles);
+      const Range tiles = Range{0, tiling_.count}.part(task % blocks, blocks, grain);
+      bool* const is_safe = scratch.take<bool>(tiles.size());
+      run_task(c, tiles, all_out().part(task / blocks, parts, schedule_.out_channels), {filter, nullptr},
+               is_safe, scratch, *call.tiles);
     });
+  }
+
+  int64_t blocks_for(int64_t fewest, int64_t parts, int64_t threads) const {
+    const int64_t even = schedule_.stages_filter || parts == 1 ? round_up(fewest, ceil_div(threads, parts))
+                                                               : ceil_div(threads, parts);
+    return std::max(fewest, std::min(even, ceil_div(tiling_.count, 2)));
   }
 
   // One round of tasks fills the workspace with transformed tiles, and the next multiplies them.
@@ -166,124 +161,178 @@ class Pipeline {
       const Range tiles = Range{0, tiling_.count}.piece(first, round);
       const auto tiles_of = [&](int64_t b) { return tiles.piece(first + b * block, block); };
       const int64_t blocks = ceil_div(tiles.size(), block);
-      const int64_t parts = std::min(block, ceil_div(task_count(executor, schedule_.cycles), blocks));
+      constexpr int64_t most_measured = 32;  // tiles, whose magnitudes take scratch
+      const int64_t parts = std::clamp(ceil_div(task_count(executor, schedule_.cycles), blocks),
+                                       ceil_div(block, most_measured), block);
       parallel_for(executor, blocks * parts, [&](int64_t task, Arena scratch) {
         const int64_t b = task / parts;
         const Range some = tiles_of(b).part(task % parts, parts);
         const int64_t row = some.begin - tiles_of(b).begin;
-        const Patches<const T> patches(gemm(), tiling_, c.input, Covering::input, scratch);
-        transform_input(patches, some, all_in(), input + b * sizes_.tile_block + row * schedule_.in_channels,
-                        scratch.take<T>(block * tiling_.points()), is_safe + b * block + row);
+        T* const magnitudes = scratch.take<T>(some.size() * magnitudes_per_tile());
+        transform_input(c, some, all_in(), input + b * sizes_.tile_block + row * schedule_.in_channels,
+                        magnitudes, is_safe + b * block + row, scratch);
       });
-      // Neighbouring tasks share their block of the filter.
-      parallel_for(executor, out_blocks() * blocks, [&](int64_t task, Arena scratch) {
-        const int64_t b = task % blocks;
-        run_task(c, tiles_of(b),
-                 all_out().piece(task / blocks * schedule_.out_channels, schedule_.out_channels),
-                 {filter, input + b * sizes_.tile_block, is_safe + b * block}, scratch, *call.tiles);
+      // Neighbouring tasks share their block of the filter. Only many threads cut a block of tiles further.
+      const int64_t cuts = std::min(ceil_div(executor.threads(), out_blocks() * blocks), ceil_div(block, 2));
+      parallel_for(executor, out_blocks() * blocks * cuts, [&](int64_t task, Arena scratch) {
+        const int64_t b = task / cuts % blocks;
+        const Range some = tiles_of(b).part(task % cuts, cuts);
+        const int64_t row = some.begin - tiles_of(b).begin;
+        run_task(c, some,
+                 all_out().piece(task / cuts / blocks * schedule_.out_channels, schedule_.out_channels),
+                 {filter, input + b * sizes_.tile_block + row * schedule_.in_channels},
+                 is_safe + b * block + row, scratch, *call.tiles);
       });
     }
   }
 
-  void run_task(const Correlation<T>& c, Range tiles, Range outs, Staged staged, Arena scratch,
-                TileCounts& counts) const {
+  // The direct method comes last, when it can have all the scratch.
+  void run_task(const Correlation<T>& c, Range tiles, Range outs, Staged staged, bool* tile_is_safe,
+                Arena scratch, TileCounts& counts) const {
+    if (tiles.empty()) return;
+    const int64_t blocks = ceil_div(outs.size(), schedule_.out_channels);
+    bool* const block_is_safe = scratch.take<bool>(blocks);
+    run_transformed(c, tiles, outs, staged, tile_is_safe, block_is_safe, scratch);
+
+    for (int64_t b = 0, end = 0; b < blocks; b = end) {
+      end = std::find(block_is_safe + b, block_is_safe + blocks, !block_is_safe[b]) - block_is_safe;
+      const Range out =
+          outs.piece(outs.begin + b * schedule_.out_channels, (end - b) * schedule_.out_channels);
+      const int64_t direct_tiles =
+          run_direct(c, tiles, out, block_is_safe[b] ? tile_is_safe : nullptr, scratch);
+      if (out.begin == 0 && direct_tiles > 0) counts.direct += direct_tiles;
+    }
+  }
+
+  void run_transformed(const Correlation<T>& c, Range tiles, Range outs, Staged staged, bool* tile_is_safe,
+                       bool* block_is_safe, Arena scratch) const {
     const bool owns_input = staged.input == nullptr, owns_filter = staged.filter == nullptr;
     const bool has_all_input = !owns_input || schedule_.keeps_input;
     T* const products = scratch.take<T>(sizes_.products.block_stride);
     T* const input = owns_input
                          ? scratch.take<T>(has_all_input ? sizes_.tile_block : sizes_.input.block_stride)
                          : staged.input;
-    bool* const is_safe = owns_input ? scratch.take<bool>(tiles.size()) : staged.tile_is_safe;
-    T* const magnitudes = scratch.take<T>(owns_input ? tiles.size() * tiling_.points() : 0);
+    T* const magnitudes = scratch.take<T>(owns_input ? tiles.size() * magnitudes_per_tile() : 0);
     T* const own_filter = scratch.take<T>(owns_filter ? sizes_.filter.block_stride : 0);
-    T* const room = scratch.take<T>(owns_filter ? packing_room() : 0);
     const T** const a_rows = scratch.take<const T*>(tiles.size());
     T** const c_rows = scratch.take<T*>(tiles.size());
     for (int64_t i = 0; i < tiles.size(); ++i) {
       a_rows[i] = input + i * schedule_.in_channels;
       c_rows[i] = products + i * schedule_.out_channels;
     }
-    const auto transform_own_input = [&](Range in, bool first_time) {
-      Arena rest = scratch;
-      const Patches<const T> patches(gemm(), tiling_, c.input, Covering::input, rest);
-      transform_input(patches, tiles, in, input, first_time ? magnitudes : nullptr, is_safe);
-    };
 
-    // The thread's next task is most likely the next block of tiles.
-    Lookahead lookahead;
-    if (owns_input && outs.size() == geometry_.out_channels) {
-      lookahead.add(tiling_, tiles, c.output, Covering::output, geometry_.out_channels);
-      lookahead.add(tiling_, Range{0, tiling_.count}.piece(tiles.end, tiles.size()), c.input, Covering::input,
-                    geometry_.in_channels);
-      lookahead.spread_over(tiling_.points() * ceil_div(geometry_.in_channels, schedule_.in_channels) *
-                            ceil_div(outs.size(), schedule_.out_channels));
-    }
-
-    if (owns_input && has_all_input) transform_own_input(all_in(), true);
-    for (int64_t k = outs.begin; k < outs.end; k += schedule_.out_channels) {
+    if (owns_input && has_all_input)
+      transform_input(c, tiles, all_in(), input, magnitudes, tile_is_safe, scratch);
+    for (int64_t k = outs.begin; k < outs.end; k += schedule_.out_channels, ++block_is_safe) {
       const Range out = outs.piece(k, schedule_.out_channels);
-      bool trusts_filter = true;
-      for (int64_t b = 0; b * schedule_.in_channels < geometry_.in_channels; ++b) {
-        const Range in = all_in().piece(b * schedule_.in_channels, schedule_.in_channels);
-        if (!has_all_input) transform_own_input(in, k == outs.begin);
-        if (owns_filter) trusts_filter &= transform_filter(c, in, out, room, own_filter);
+      *block_is_safe = true;
+      for (int64_t b = 0; b < in_blocks(); ++b) {
+        if (!has_all_input)
+          transform_input(c, tiles, in_block(b), input, k == outs.begin ? magnitudes : nullptr, tile_is_safe,
+                          scratch);
+        if (owns_filter) *block_is_safe &= transform_block(c, b, out, own_filter, scratch);
         const T* const filter = owns_filter
                                     ? own_filter
                                     : staged.filter + k / schedule_.out_channels * sizes_.filter_block +
                                           b * sizes_.filter.block_stride;
-        multiply_points<T>(gemm(),
+
+        Fetcher fetcher;
+        fetch_next(fetcher, c, tiles, out, b, out.end == outs.end, staged);
+        fetcher.spread_over(gemm().work(tiles.size() * tiling_.points(), out.size(), in_block(b).size()));
+        multiply_points<T>(gemm(), tiling_, in_block(b),
                            {.rows = tiles.size(),
                             .columns = out.size(),
-                            .depth = in.size(),
+                            .depth = in_block(b).size(),
                             .a_rows = a_rows,
                             .a_offset = has_all_input ? b * sizes_.input.block_stride : 0,
                             .b = {filter, schedule_.in_channels * gemm().panel_width},
                             .b_step = gemm().panel_width,
                             .c_rows = c_rows,
-                            .beta = b == 0 ? T{0} : T{1}},
-                           sizes_.input, sizes_.filter, sizes_.products, lookahead);
+                            .beta = b == 0 ? T{0} : T{1},
+                            .fetcher = fetcher.or_null()},
+                           sizes_.input, sizes_.filter, sizes_.products);
       }
-      const int64_t direct_tiles =
-          finish(c, tiles, out, products, trusts_filter ? is_safe : nullptr, scratch);
-      if (k == 0 && direct_tiles > 0) counts.direct += direct_tiles;
+      if (*block_is_safe) transform_output(c.output, tiles, out, products, tile_is_safe, scratch);
     }
   }
 
-  // Step 4 for the tiles that are safe, and the direct method for the rest, whose number it returns.
-  int64_t finish(const Correlation<T>& c, Range tiles, Range out, const T* products, const bool* is_safe,
-                 Arena scratch) const {
-    const auto trusted = [&](int64_t tile) { return is_safe != nullptr && is_safe[tile - tiles.begin]; };
-    {
-      Arena rest = scratch;
-      T* const bias = rest.take<T>(schedule_.out_channels);
-      if (c.bias != nullptr)
-        gemm().copy(1, out.size(), {c.bias + out.begin * c.bias_stride, 0, c.bias_stride}, {bias});
-      const Patches<T> patches(gemm(), tiling_, c.output, Covering::output, rest);
-      patches.for_each(tiles, out, c.beta != 0, [&](int64_t tile, T* const* patch, Range some) {
-        if (!trusted(tile)) return;
-        const int64_t column = some.begin - out.begin;
-        transforms_->output(products + (tile - tiles.begin) * schedule_.out_channels + column,
-                            sizes_.products.point_stride, patch, some.size(),
-                            {c.alpha, c.beta, c.bias != nullptr ? bias + column : nullptr});
-      });
+  // What the transforms after the products of block `b` will touch. The thread's next task is most likely the
+  // next block of tiles.
+  void fetch_next(Fetcher& fetcher, const Correlation<T>& c, Range tiles, Range out, int64_t b,
+                  bool ends_task, Staged staged) const {
+    const bool owns_input = staged.input == nullptr, owns_filter = staged.filter == nullptr;
+    const bool is_last = b + 1 == in_blocks();
+    if (is_last && c.is_large) fetch_tiles(fetcher, tiling_, tiles, c.output.image, Covering::output, out);
+    if (is_last && c.output.z.present())
+      fetch_tiles(fetcher, tiling_, tiles, c.output.z, Covering::output, out);
+    if (owns_filter && !is_last && c.packed_filter != nullptr) {
+      const Range next =
+          tiling_.terms == 1 ? in_block(b + 1) : Range{0, geometry_.in_channels}.part(b, in_blocks());
+      direct_.fetch_filter(fetcher, c, {0, geometry_.taps()}, next, out);
     }
+    if (!owns_input || !c.is_large) return;
+    const Range channels{0, geometry_.in_channels};
+    if (is_last && ends_task) {
+      fetch_tiles(fetcher, tiling_, Range{0, tiling_.count}.piece(tiles.end, tiles.size()), c.input,
+                  Covering::input,
+                  schedule_.keeps_input ? channels : channels.piece(0, schedule_.in_channels));
+    } else if (!is_last && !schedule_.keeps_input && in_block(b + 1).begin < channels.end) {
+      fetch_tiles(fetcher, tiling_, tiles, c.input, Covering::input,
+                  channels.piece(in_block(b + 1).begin, schedule_.in_channels));
+    }
+  }
 
-    Run* const runs = scratch.take<Run>(tiles.size() * tiling_.size);
-    size_t run_count = 0;
-    int64_t direct_tiles = 0;
-    for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-      if (trusted(tile)) continue;
-      const auto [image, rows, columns] = tiling_.place(tile);
-      for (int64_t row = rows.begin; row < rows.end; ++row)
-        runs[run_count++] = {image, {0, row, columns.begin}, columns.size()};
-      ++direct_tiles;
+  // Step 4, for the tiles that are safe.
+  void transform_output(const Destination<T>& output, Range tiles, Range out, const T* products,
+                        const bool* is_safe, Arena scratch) const {
+    const Affine<T> affine = output.affine(gemm(), {0, 1}, out, 1, scratch);
+    const Patches<T> patches(gemm(), tiling_, output.image, Covering::output, scratch);
+    patches.for_each(tiles, {}, out, output.beta != 0, [&](int64_t tile, T* const* patch, Range some) {
+      if (!is_safe[tile - tiles.begin]) return;
+      const int64_t column = some.begin - out.begin;
+      transforms_.output(products + (tile - tiles.begin) * schedule_.out_channels + column,
+                         sizes_.products.point_stride, patch, some.size(), affine.from(column), output.beta);
+      if (output.needs_completing()) complete(output, tile, patch, some);
+    });
+  }
+
+  void complete(const Destination<T>& output, int64_t tile, T* const* patch, Range channels) const {
+    const auto [image, slice, rows, columns] = tiling_.place(tile);
+    const Box box{{image, image + 1}, {{{0, 1}, {0, rows.count}, {0, columns.count}}}, {0, 1}, channels};
+    if (box.pixels() == 0) return;
+    const Steps steps{.strides = {0, rows.count > 1 ? patch[tiling_.width.method.tile] - patch[0] : 0,
+                                  columns.count > 1 ? patch[1] - patch[0] : 0}};
+    output
+        .sampled({slice, rows.first, columns.first}, {1, rows.step, columns.step},
+                 {1, rows.count, columns.count})
+        .complete(gemm(), box, View<T>::holding(box, steps, patch[0]));
+  }
+
+  // For the tiles that are not safe, whose number it returns. Without verdicts, none are.
+  int64_t run_direct(const Correlation<T>& c, Range tiles, Range out, const bool* is_safe,
+                     Arena scratch) const {
+    const int64_t count =
+        is_safe == nullptr ? tiles.size() : std::count(is_safe, is_safe + tiles.size(), false);
+    constexpr int64_t most_runs = 32 * max_points;
+    Run* const runs = scratch.take<Run>(most_runs);
+    size_t size = 0;
+    for (int64_t tile = tiles.begin; tile < tiles.end && count > 0; ++tile) {
+      if (is_safe != nullptr && is_safe[tile - tiles.begin]) continue;
+      if (size + max_points > most_runs) direct_.compute(c, {runs, std::exchange(size, 0)}, out, scratch);
+      const auto [image, slice, rows, columns] = tiling_.place(tile);
+      const int64_t length = columns.step == 1 ? columns.count : 1;
+      for (int64_t i = 0; i < rows.count; ++i) {
+        for (int64_t j = 0; j < columns.count; j += length)
+          runs[size++] = {
+              image, {slice, rows.first + i * rows.step, columns.first + j * columns.step}, length};
+      }
     }
-    if (direct_tiles > 0) direct_.compute(c, {runs, run_count}, out, scratch);
-    return direct_tiles;
+    if (size > 0) direct_.compute(c, {runs, size}, out, scratch);
+    return count;
   }
 
   Correlator<T> direct_;
-  const Transforms<T>* transforms_;
+  Transforms<T> transforms_;
   Geometry geometry_;
   Tiling tiling_;
   Schedule schedule_;
@@ -298,41 +347,73 @@ std::string describe(const Schedule& s, bool prepared) {
                                       : "staged");
 }
 
+// A phase of backward data may have too few taps for a transform.
 template <class T>
-Offer offer(const Request& request, const Machine& machine, int tile) {
-  const auto& conv = std::get<Conv>(request.problem.operation);
-  const bool backward = request.problem.pass == Pass::backward_data,
-             prepared = request.problem.pass == Pass::inference;
-  const Geometry forward = geometry_of(conv), geometry = backward ? backward_geometry(forward) : forward;
-  const Pipeline<T> pipeline({geometry, Tiling(geometry, tile), prepared, budget_of(request)}, machine);
-  const int64_t groups = conv.groups, group_bytes = pipeline.prepared_bytes();
-  const auto prepared_part = [=](const Call& call, int64_t group) {
-    return Arena(call.prepared + group * group_bytes, group_bytes);
-  };
+struct Step {
+  PhaseMap phase;
+  std::optional<Pipeline<T>> pipeline;
+};
 
+template <class T>
+void add_preparation(Offer& offer, const ConvJob& job, const Pipeline<T>& pipeline, std::string_view method,
+                     Simd simd) {
+  const int64_t group_bytes = pipeline.prepared_bytes();
   const Schedule& s = pipeline.schedule();
-  Offer offer{.detail = describe(s, prepared),
-              .seconds = static_cast<double>(groups) * s.cycles / Machine::cycles_per_second,
-              .workspace_bytes = static_cast<size_t>(pipeline.workspace_bytes())};
-  offer.run = [=](const Call& call) {
-    for (int64_t group = 0; group < groups; ++group) {
-      pipeline.run(backward ? backward_correlation<T>(forward, call, group, 0)
-                            : forward_correlation<T>(forward, call, group),
-                   prepared ? std::optional(prepared_part(call, group)) : std::nullopt, call);
+  offer.prepared_bytes = static_cast<size_t>(job.groups * group_bytes);
+  offer.prepared_format = fmt::format(
+      "{} for {}, stride {}x{}, dilation {}x{}, {}", method, to_string(simd), job.forward.axes[1].stride,
+      job.forward.axes[2].stride, job.forward.axes[1].dilation, job.forward.axes[2].dilation,
+      s.stages_filter ? fmt::format("blocks of {}x{}", s.in_channels, s.out_channels) : "packed");
+  offer.prepare = [=](const Call& call) {
+    for (int64_t group = 0; group < job.groups; ++group) {
+      pipeline.prepare(correlated_filter<T>(job, call).of_group(group),
+                       {call.prepared + group * group_bytes, group_bytes}, *call.executor);
     }
   };
-  if (!prepared) return offer;
+}
 
-  offer.prepared_bytes = static_cast<size_t>(groups * group_bytes);
-  offer.prepared_format =
-      fmt::format("winograd {} for {}, {}, w={} groups={} dtype={}", tile, to_string(machine.simd),
-                  s.stages_filter ? fmt::format("blocks of {}x{}", s.in_channels, s.out_channels) : "packed",
-                  to_string(conv.w), groups, to_string(conv.dtype));
-  offer.prepare = [=](const Call& call) {
-    for (int64_t group = 0; group < groups; ++group) {
-      pipeline.prepare(forward_correlation<T>(forward, call, group), prepared_part(call, group),
-                       *call.executor);
+template <class T>
+Offer offer(const ConvJob& job, const Machine& machine, int tile) {
+  const Correlator<T> direct(machine);
+  const bool prepared = job.is_prepared() && !job.is_backward();
+  std::vector<Step<T>> steps;
+  Offer offer = decline("needs windows that overlap");
+  double cycles = 0;
+  std::optional<Schedule> first;
+  steps.reserve(static_cast<size_t>(correlation_count(job)));
+  for (int64_t i = 0; i < correlation_count(job); ++i) {
+    Step<T>& step = steps.emplace_back(Step<T>{{job, i}, {}});
+    const Geometry& geometry = step.phase.geometry;
+    if (geometry.taps() == 0 || geometry.axes[1].taps * geometry.axes[2].taps == 1) {
+      cycles += direct.cycles(geometry, true, job.has_rows());
+      continue;
     }
+    const Tiling tiling(geometry, tile, direct.gemm().lanes);
+    if (auto refused = refusal(job, tiling, offer.declined.empty() ? 0 : tile)) return *refused;
+    const Pipeline<T>& pipeline = step.pipeline.emplace(
+        Job{geometry, tiling, prepared, job.has_rows(), has_small_groups(job) ? 0 : job.workspace_budget},
+        machine, first);
+    if (!first) first = pipeline.schedule();
+    // Phases write every other pixel, and read the same ones again.
+    cycles += pipeline.schedule().cycles * (correlation_count(job) > 1 ? 1.1 : 1);
+    offer.workspace_bytes = std::max(offer.workspace_bytes, static_cast<size_t>(pipeline.workspace_bytes()));
+    if (std::exchange(offer.declined, {}).empty()) continue;
+    offer.detail = describe(tiling) + " in " + describe(pipeline.schedule(), prepared);
+    if (prepared) add_preparation(offer, job, pipeline, describe(tiling), machine.simd);
+  }
+  offer.seconds = real(job.groups) * cycles * penalty_for_groups(job) / Machine::cycles_per_second;
+
+  const auto group_bytes = static_cast<int64_t>(offer.prepared_bytes) / job.groups;
+  offer.run = [=, steps = std::move(steps)](const Call& call) {
+    const Correlation<T> whole = whole_correlation<T>(job, call);
+    for_each_group(job, call, [&](int64_t group, const Call& own_call) {
+      for (const auto& [phase, pipeline] : steps) {
+        const Correlation<T> c = whole.of_group(group).of_phase(phase);
+        const auto own =
+            prepared ? std::optional(Arena(call.prepared + group * group_bytes, group_bytes)) : std::nullopt;
+        pipeline ? pipeline->run(c, own, own_call) : direct.run(c, *own_call.executor);
+      }
+    });
   };
   return offer;
 }
@@ -340,10 +421,9 @@ Offer offer(const Request& request, const Machine& machine, int tile) {
 }  // namespace
 }  // namespace winograd
 
-Offer offer_winograd(const Request& request, const Machine& machine, int tile) {
-  if (auto refusal = winograd::refusal(request, tile)) return *refusal;
-  return offer_for_type(std::get<Conv>(request.problem.operation).dtype,
-                        [&]<class T>(T) { return winograd::offer<T>(request, machine, tile); });
+Offer offer_winograd(const ConvJob& job, const Machine& machine, int tile) {
+  if (auto refusal = winograd::refusal(job)) return *refusal;
+  return with_compute_type(job.dtype, [&]<class T>(T) { return winograd::offer<T>(job, machine, tile); });
 }
 
 }  // namespace anydnn::cpu

@@ -10,15 +10,20 @@
 // workspace. The guard's verdict comes with the last tile. dw is not blended before it, so the direct method
 // can take over.
 //
-// Takes:  3x3 filters at stride 1 and dilation 1, in any layout, given workspace.
+// Takes:  most filters whose windows overlap (see applies.h), in any layout, given workspace.
 // Loses:  with few channels, and with very few tiles.
 
 #include "cpu/conv/filter_gradient.h"
+
+#include <functional>
+#include <memory>
+#include <span>
 
 #include "core/process_lock.h"
 #include "cpu/conv/algorithms.h"
 #include "cpu/conv/pixel_sum.h"
 #include "cpu/conv/winograd/applies.h"
+#include "cpu/conv/winograd/groups.h"
 #include "cpu/conv/winograd/guard.h"
 #include "cpu/conv/winograd/schedule.h"
 
@@ -30,8 +35,8 @@ template <class T>
 class TileSum {
  public:
   TileSum(const Job& job, const Machine& machine)
-      : gemm_(&gemm_for<T>(machine.simd)),
-        transforms_(&transforms_for<T>(machine.simd, static_cast<int>(job.tiling.size))),
+      : gemm_(gemm_for<T>(machine.simd)),
+        transforms_(machine.simd, job.tiling.height.method, job.tiling.width.method),
         geometry_(job.geometry),
         tiling_(job.tiling),
         schedule_(filter_schedule<T>(job, machine)),
@@ -44,7 +49,7 @@ class TileSum {
   bool run(const FilterGradient<T>& gradient, Arena workspace, Executor& executor) const {
     T* const staged = workspace.take<T>(schedule_.staged_blocks * sizes_.tile_block);
     // A large filter is not worth writing twice.
-    const bool in_place = sizes_.gradients == 1 && gradient.beta == 0 && gradient.dw.channel_stride == 1;
+    const bool in_place = sizes_.gradients == 1 && gradient.beta == 0 && gradient.dw.has_rows();
     Progress progress{
         gradient, executor, in_place ? nullptr : workspace.take<T>(sizes_.gradients * sizes_.gradient), {}};
 
@@ -55,8 +60,11 @@ class TileSum {
     }
 
     bool is_safe = false;
-    parallel_for(executor, 1, [&](int64_t, Arena) { is_safe = progress.guard.is_safe(); });
-    if (is_safe && !in_place) gradient.write_total(*gemm_, progress.partials, sizes_.gradients, executor);
+    compute([&] {
+      is_safe = std::all_of(progress.guards.begin(), progress.guards.begin() + tiling_.terms,
+                            std::mem_fn(&GradientGuard<T>::is_safe));
+    });
+    if (is_safe && !in_place) gradient.write_total(gemm_, progress.partials, sizes_.gradients, executor);
     return is_safe;
   }
 
@@ -65,13 +73,19 @@ class TileSum {
     const FilterGradient<T>& gradient;
     Executor& executor;
     T* partials;  // null if dw itself is the only one
-    GradientGuard<T> guard;
+    std::array<GradientGuard<T>, max_terms> guards;
 
-    void report(const GradientGuard<T>& seen) {
+    void report(std::span<const GradientGuard<T>> seen) {
       const auto lock = lock_process();
-      guard.merge(seen);
+      for (size_t term = 0; term < seen.size(); ++term) guards[term].merge(seen[term]);
     }
   };
+
+  std::span<GradientGuard<T>> new_guards(Arena& scratch) const {
+    const std::span guards(scratch.take<GradientGuard<T>>(tiling_.terms), static_cast<size_t>(tiling_.terms));
+    std::ranges::uninitialized_value_construct(guards);
+    return guards;
+  }
 
   // Tiles that follow each other in the rows of consecutive blocks of V and Z.
   struct Transformed {
@@ -81,13 +95,30 @@ class TileSum {
 
   static constexpr int64_t tiles_per_transform = 8;
 
-  int64_t in_blocks() const { return ceil_div(geometry_.in_channels, schedule_.in_channels); }
+  int64_t in_blocks() const { return ceil_div(tiling_.channels(), schedule_.in_channels); }
   int64_t blocks() const { return in_blocks() * ceil_div(geometry_.out_channels, schedule_.out_channels); }
 
+  struct Block {
+    Range out, in;
+  };
+
+  Block block_of(int64_t index, int64_t cut = 0, int64_t cuts = 1) const {
+    return {Range{0, geometry_.out_channels}
+                .piece(index / in_blocks() * schedule_.out_channels, schedule_.out_channels)
+                .part(cut, cuts),
+            Range{0, tiling_.channels()}.piece(index % in_blocks() * schedule_.in_channels,
+                                               schedule_.in_channels)};
+  }
+
   // Both of these overwrite every partial gradient, even one that gets no tiles.
+  // Threads beyond the partial gradients share their blocks, at the price of transforming the same tiles.
   void sum_fused(Range tiles, Progress& progress) const {
-    parallel_for(progress.executor, schedule_.partials, [&](int64_t partial, Arena scratch) {
-      GradientGuard<T> guard;
+    const int64_t cuts =
+        std::clamp<int64_t>(ceil_div(progress.executor.threads(), schedule_.partials), 1, blocks());
+    parallel_for(progress.executor, schedule_.partials * cuts, [&](int64_t task, Arena scratch) {
+      const int64_t partial = task / cuts;
+      const Range own_blocks = Range{0, blocks()}.part(task % cuts, cuts);
+      const auto guard = new_guards(scratch);
       T* const own = scratch.take<T>(sizes_.tile_block);
       const Range share = tiles.part(partial, schedule_.partials);
       const int64_t steps = std::max<int64_t>(1, ceil_div(share.size(), schedule_.tiles));
@@ -95,13 +126,14 @@ class TileSum {
         const Range some = share.part(step, steps);
         for (int64_t row = 0; row < some.size(); row += tiles_per_transform)
           transform(some, row, own, progress.gradient, guard, scratch);
-        Lookahead lookahead;
-        const Range next = tiles.piece(some.end, some.size());
-        lookahead.add(tiling_, next, progress.gradient.x, Covering::input, geometry_.in_channels);
-        lookahead.add(tiling_, next, progress.gradient.dy, Covering::output, geometry_.out_channels);
-        lookahead.spread_over(blocks() * tiling_.points());
-        for (int64_t block = 0; block < blocks(); ++block) {
-          add_block({own, some.size()}, block, partial, step == 0, progress, lookahead, scratch);
+        Fetcher fetcher;
+        fetch(fetcher, progress.gradient, tiles.piece(some.end, some.size()));
+        fetcher.spread_over(
+            gemm_.work(geometry_.out_channels * tiling_.points(), tiling_.channels(), some.size()) /
+            real(cuts));
+        for (int64_t block = own_blocks.begin; block < own_blocks.end; ++block) {
+          add_block({own, some.size()}, block_of(block), partial, step == 0, progress, fetcher.or_null(),
+                    scratch);
         }
       }
       progress.report(guard);
@@ -114,92 +146,119 @@ class TileSum {
       const Range round = tiles.piece(first, schedule_.staged_blocks * schedule_.tiles);
       const int64_t tasks = ceil_div(round.size(), schedule_.tiles) * parts;
       parallel_for(progress.executor, tasks, [&](int64_t task, Arena scratch) {
-        GradientGuard<T> guard;
+        const auto guard = new_guards(scratch);
         transform(round.piece(first + task / parts * schedule_.tiles, schedule_.tiles),
                   task % parts * tiles_per_transform, staged + task / parts * sizes_.tile_block,
                   progress.gradient, guard, scratch);
         progress.report(guard);
       });
-      parallel_for(progress.executor, schedule_.partials * blocks(), [&](int64_t task, Arena scratch) {
-        const int64_t partial = task / blocks();
-        const Range share = Range{0, round.size()}.part(partial, schedule_.partials, schedule_.tiles);
-        Lookahead none;
-        add_block({staged + share.begin / schedule_.tiles * sizes_.tile_block, share.size()}, task % blocks(),
-                  partial, first == tiles.begin, progress, none, scratch);
-      });
+      // Only many threads cut a block's output channels further.
+      const int64_t cuts = std::min(ceil_div(progress.executor.threads(), schedule_.partials * blocks()),
+                                    ceil_div(schedule_.out_channels, 2));
+      parallel_for(
+          progress.executor, schedule_.partials * blocks() * cuts, [&](int64_t index, Arena scratch) {
+            const int64_t task = index / cuts;
+            const int64_t partial = task / blocks();
+            const Range share = Range{0, round.size()}.part(partial, schedule_.partials, schedule_.tiles);
+            const Range next = tiles.piece(round.end, progress.gradient.is_large ? round.size() : 0)
+                                   .part(index, schedule_.partials * blocks() * cuts);
+            Fetcher fetcher;
+            fetch(fetcher, progress.gradient, next);
+            fetcher.spread_over(
+                gemm_.work(schedule_.out_channels * tiling_.points(), schedule_.in_channels, share.size()) *
+                0.9);
+            add_block({staged + share.begin / schedule_.tiles * sizes_.tile_block, share.size()},
+                      block_of(task % blocks(), index % cuts, cuts), partial, first == tiles.begin, progress,
+                      fetcher.or_null(), scratch);
+          });
     }
+  }
+
+  void fetch(Fetcher& fetcher, const FilterGradient<T>& gradient, Range tiles) const {
+    fetch_tiles(fetcher, tiling_, tiles, gradient.x, Covering::input, {0, geometry_.in_channels});
+    fetch_tiles(fetcher, tiling_, tiles, gradient.dy, Covering::output, {0, geometry_.out_channels});
   }
 
   // Steps 1 and 2 for a few rows of a block. The guard's shortcut depends on which tiles it sees together, so
   // those must not follow from the threads.
-  void transform(Range block, int64_t row, T* to, const FilterGradient<T>& gradient, GradientGuard<T>& guard,
-                 Arena scratch) const {
+  void transform(Range block, int64_t row, T* to, const FilterGradient<T>& gradient,
+                 std::span<GradientGuard<T>> guards, Arena scratch) const {
     const Range tiles = block.piece(block.begin + row, tiles_per_transform);
     if (tiles.empty()) return;
-    const auto measured = [&](const View<const T>& image, Covering covering, int64_t channels,
-                              const PointBlocks<T>& layout, T* points) {
-      T* const magnitudes = scratch.take<T>(tiles.size() * tiling_.points());
-      std::fill_n(magnitudes, tiles.size() * tiling_.points(), T{0});
-      Arena rest = scratch;
-      transform_tiles(*transforms_,
-                      covering == Covering::input ? transforms_->input : transforms_->output_gradient,
-                      Patches<const T>(*gemm_, tiling_, image, covering, rest), tiles, {0, channels}, layout,
-                      points + row * layout.width, magnitudes);
-      return magnitudes;
+    const int64_t x_size = tiling_.terms * tiling_.points(), dy_size = tiling_.outputs();
+    T* const x = scratch.take<T>(tiles.size() * (x_size + dy_size));
+    T* const dy = x + tiles.size() * x_size;
+    std::fill_n(x, tiles.size() * (x_size + dy_size), T{0});
+    const auto of = [&](const View<const T>& image, Covering covering, Arena room) {
+      return TileTransform<T>(gemm_, transforms_, tiling_, image, covering, room);
     };
-    const T* const x = measured(gradient.x, Covering::input, geometry_.in_channels, sizes_.x, to);
-    const T* const dy =
-        measured(gradient.dy, Covering::output, geometry_.out_channels, sizes_.dy, to + sizes_.dy_offset);
+    of(gradient.x, Covering::input, scratch)(tiles, {0, tiling_.channels()}, sizes_.x,
+                                             to + row * sizes_.x.width, x);
+    of(gradient.dy, Covering::output, scratch)(tiles, {0, geometry_.out_channels}, sizes_.dy,
+                                               to + sizes_.dy_offset + row * sizes_.dy.width, dy);
 
-    for (int64_t i = 0; i < tiles.size(); ++i)
-      guard.add_tile(tiling_, tiles.begin + i, x + i * tiling_.points(),
-                     dy + i * tiling_.size * tiling_.size);
+    for (int64_t i = 0; i < tiles.size(); ++i) {
+      const Tiling::Place place = tiling_.place(tiles.begin + i);
+      for (int64_t term = 0; term < tiling_.terms; ++term) {
+        guards[static_cast<size_t>(term)].add_tile(
+            tiling_, place, tiling_.term(term), x + i * x_size + term * tiling_.points(), dy + i * dy_size);
+      }
+    }
   }
 
   // Steps 3 and 4 for one block of channels.
-  void add_block(Transformed from, int64_t block, int64_t partial, bool is_first, const Progress& progress,
-                 Lookahead& lookahead, Arena scratch) const {
-    const int64_t out_block = block / in_blocks(), in_block = block % in_blocks();
-    const Range out =
-        Range{0, geometry_.out_channels}.piece(out_block * schedule_.out_channels, schedule_.out_channels);
-    const Range in =
-        Range{0, geometry_.in_channels}.piece(in_block * schedule_.in_channels, schedule_.in_channels);
+  void add_block(Transformed from, const Block& block, int64_t partial, bool is_first,
+                 const Progress& progress, Fetcher* fetcher, Arena scratch) const {
+    const Range out = block.out, in = block.in;
+    if (out.empty()) return;
+    const int64_t out_block = out.begin / schedule_.out_channels, in_block = in.begin / schedule_.in_channels;
     T* const products = scratch.take<T>(sizes_.products.block_stride);
     const T** const a_rows = scratch.take<const T*>(out.size());
     T** const c_rows = scratch.take<T*>(out.size());
     for (int64_t k = 0; k < out.size(); ++k) {
-      a_rows[k] = from.blocks + sizes_.dy_offset + out_block * sizes_.dy.block_stride + k;
+      a_rows[k] = from.blocks + sizes_.dy_offset + out_block * sizes_.dy.block_stride +
+                  (out.begin + k) % schedule_.out_channels;
       c_rows[k] = products + k * schedule_.in_channels;
     }
     for (int64_t i = 0; i == 0 || i * schedule_.tiles < from.tiles; ++i) {
       multiply_points<T>(
-          *gemm_,
+          gemm_, tiling_, in,
           {.rows = out.size(),
            .columns = in.size(),
            .depth = std::min(schedule_.tiles, from.tiles - i * schedule_.tiles),
            .a_rows = a_rows,
            .a_offset = i * sizes_.tile_block,
            .a_step = schedule_.out_channels,
-           .b = {from.blocks + i * sizes_.tile_block + in_block * sizes_.x.block_stride, gemm_->panel_width},
+           .b = {from.blocks + i * sizes_.tile_block + in_block * sizes_.x.block_stride, gemm_.panel_width},
            .b_step = schedule_.in_channels,
            .c_rows = c_rows,
-           .beta = i == 0 ? T{0} : T{1}},
-          sizes_.dy, sizes_.x, sizes_.products, lookahead);
+           .beta = i == 0 ? T{0} : T{1},
+           .fetcher = fetcher},
+          sizes_.dy, sizes_.x, sizes_.products);
     }
 
-    View<T> to = progress.gradient.dw;
-    Finish<T> finish{progress.gradient.alpha, is_first ? T{0} : T{1}};
-    if (progress.partials != nullptr) {
-      to = progress.gradient.as_filter(progress.partials + partial * sizes_.gradient);
-      finish.alpha = 1;
-    }
-    for (int64_t k = 0; k < out.size(); ++k) {
-      std::array<T*, taps * taps> patch;
-      for (int64_t tap = 0; tap < taps * taps; ++tap) {
-        patch[static_cast<size_t>(tap)] = to.at(out.begin + k, {0, tap / taps, tap % taps}, in.begin);
+    const bool in_place = progress.partials == nullptr;
+    const View<T> to = in_place ? progress.gradient.dw
+                                : progress.gradient.as_filter(progress.partials + partial * sizes_.gradient);
+    // Taps that a piece lacks go nowhere. They alone depend on the points that it skipped.
+    T* const nowhere = scratch.take<T>(schedule_.in_channels);
+    tiling_.for_each_term(in, [&](int64_t term, Range channels, int64_t column) {
+      const auto [depth_tap, rows, columns] = tiling_.term(term);
+      std::array<T*, max_taps * max_taps> patch;
+      patch.fill(nowhere);
+      const int64_t down = rows.count > 1 ? rows.step * to.strides[1] : 0,
+                    across = columns.count > 1 ? columns.step * to.strides[2] : 0;
+      for (int64_t k = 0; k < out.size(); ++k) {
+        T* const first = to.at(out.begin + k, {depth_tap, rows.first, columns.first}, channels.begin);
+        for (int64_t i = 0; i < rows.count; ++i) {
+          for (int64_t j = 0; j < columns.count; ++j)
+            patch[static_cast<size_t>(i * tiling_.width.method.taps + j)] = first + i * down + j * across;
+        }
+        transforms_.filter_gradient(c_rows[k] + column, sizes_.products.point_stride, patch.data(),
+                                    channels.size(), {in_place ? progress.gradient.alpha : 1},
+                                    is_first ? 0 : 1);
       }
-      transforms_->filter_gradient(c_rows[k], sizes_.products.point_stride, patch.data(), in.size(), finish);
-    }
+    });
   }
 
   // Adds the partial gradients to the total, which lies behind them.
@@ -209,14 +268,14 @@ class TileSum {
     parallel_for(executor, tasks, [&](int64_t task, Arena) {
       const Range some = Range{0, size}.part(task, tasks);
       for (int64_t i = 0; i < schedule_.partials; ++i) {
-        gemm_->blend(1, some.size(), 1, {partials + i * size + some.begin}, is_first && i == 0 ? 0 : 1,
-                     {partials + schedule_.partials * size + some.begin});
+        gemm_.blend(1, some.size(), 1, {partials + i * size + some.begin}, is_first && i == 0 ? 0 : 1,
+                    {partials + schedule_.partials * size + some.begin});
       }
     });
   }
 
-  const Gemm<T>* gemm_;
-  const Transforms<T>* transforms_;
+  Gemm<T> gemm_;
+  Transforms<T> transforms_;
   Geometry geometry_;
   Tiling tiling_;
   FilterSchedule schedule_;
@@ -224,38 +283,44 @@ class TileSum {
 };
 
 template <class T>
-Offer offer(const Request& request, const Machine& machine, int tile) {
-  const auto& conv = std::get<Conv>(request.problem.operation);
-  const Geometry geometry = geometry_of(conv);
-  const Tiling tiling(geometry, tile);
-  const TileSum<T> sum({geometry, tiling, false, budget_of(request)}, machine);
-  const PixelSum<T> direct(geometry, 1, sum.workspace_bytes(), machine);
-  const int64_t groups = conv.groups;
+Offer offer(const ConvJob& job, const Machine& machine, int tile) {
+  const Tiling tiling(job.forward, tile, gemm_for<T>(machine.simd).lanes);
+  if (auto refused = refusal(job, tiling, tile)) return *refused;
+  const int64_t copies = has_small_groups(job) ? job.groups : 1;  // of the workspace
+  const TileSum<T> sum(
+      {job.forward, tiling, false, job.has_rows(),
+       (copies > 1 ? std::min(job.workspace_budget, most_workspace) : job.workspace_budget) / copies},
+      machine);
+  ConvJob one_group = job;
+  one_group.groups = 1;
+  one_group.workspace_budget = sum.workspace_bytes();
+  const PixelSum<T> direct(one_group, machine);
+  const int64_t groups = job.groups;
 
   const auto run = [=](const Call& call) {
-    for (int64_t group = 0; group < groups; ++group) {
+    for_each_group(job, call, [&](int64_t group, Call own) {
+      own.workspace += group % copies * sum.workspace_bytes();
       call.tiles->all += tiling.count;
-      if (sum.run({geometry, call, group}, {call.workspace, sum.workspace_bytes()}, *call.executor)) continue;
+      if (sum.run({job, call, group}, {own.workspace, sum.workspace_bytes()}, *own.executor)) return;
       call.tiles->direct += tiling.count;
-      direct.run(call, group);
-    }
+      direct.run(own, group);
+    });
   };
   const FilterSchedule& s = sum.schedule();
-  return {
-      .detail = fmt::format("blocks of {} tiles, {} in, {} out, {} partial; {} tiles", s.tiles, s.in_channels,
-                            s.out_channels, s.partials, s.staged_blocks > 0 ? "staged" : "fused"),
-      .seconds = static_cast<double>(groups) * s.cycles / Machine::cycles_per_second,
-      .workspace_bytes = static_cast<size_t>(sum.workspace_bytes()),
-      .run = run};
+  return {.detail = fmt::format("{} in blocks of {} tiles, {} in, {} out, {} partial; {} tiles",
+                                describe(tiling), s.tiles, s.in_channels, s.out_channels, s.partials,
+                                s.staged_blocks > 0 ? "staged" : "fused"),
+          .seconds = real(groups) * s.cycles * penalty_for_groups(job) / Machine::cycles_per_second,
+          .workspace_bytes = static_cast<size_t>(copies * sum.workspace_bytes()),
+          .run = run};
 }
 
 }  // namespace
 }  // namespace winograd
 
-Offer offer_winograd_filter(const Request& request, const Machine& machine, int tile) {
-  if (auto refusal = winograd::refusal(request, tile)) return *refusal;
-  return offer_for_type(std::get<Conv>(request.problem.operation).dtype,
-                        [&]<class T>(T) { return winograd::offer<T>(request, machine, tile); });
+Offer offer_winograd_gradient(const ConvJob& job, const Machine& machine, int tile) {
+  if (auto refusal = winograd::refusal(job)) return *refusal;
+  return with_compute_type(job.dtype, [&]<class T>(T) { return winograd::offer<T>(job, machine, tile); });
 }
 
 }  // namespace anydnn::cpu

@@ -70,11 +70,20 @@ HWY_INLINE void measure_some(const T* const* patch, int64_t channels, T* largest
   hn::StoreU(hn::Max(largest_block(Tag<T>(), values[0]), hn::LoadU(block, largest)), block, largest);
 }
 
-// There are at least pixels_at_once pixels. The last of them may be measured twice, which does no harm.
+// The last pixels may be measured twice, which does no harm.
 template <class T>
 void measure(const T* const* patch, int64_t pixels, int64_t channels, T* largest) {
-  for (int64_t next = 0; next < pixels; next += pixels_at_once<T>) {
-    const int64_t first = std::min(next, pixels - pixels_at_once<T>);
+  constexpr int n = pixels_at_once<T>;
+  if (pixels < n) {
+    const T* repeated[n];
+    T results[n] = {};
+    for (int i = 0; i < n; ++i) repeated[i] = patch[i % pixels];
+    measure(repeated, n, channels, results);
+    for (int64_t i = 0; i < pixels; ++i) largest[i] = std::max(largest[i], results[i]);
+    return;
+  }
+  for (int64_t next = 0; next < pixels; next += n) {
+    const int64_t first = std::min(next, pixels - n);
     measure_some(patch + first, channels, largest + first);
   }
 }

@@ -4,25 +4,25 @@
 #include "cpu/conv/winograd/schedule.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+
+#include "cpu/conv/job.h"
+#include "cpu/runtime/tasks.h"
 
 namespace anydnn::cpu::winograd {
 namespace {
 
 // Measured cycles for one vector at one point, the guard's share included.
-constexpr double input_cycles = 5, output_cycles = 3.5, filter_cycles = 2.4, filter_gradient_cycles = 3;
-// What it adds to hand that vector from one core to another.
-constexpr double sharing_cycles = 4;
+constexpr double input_cycles = 5, output_cycles = 3.5, filter_cycles = 3, filter_gradient_cycles = 3;
+// What it adds to hand that vector from one core to another, and to take it from an image without rows.
+constexpr double sharing_cycles = 9, copying_cycles = 2.5;
 // To pack one vector of plain weights; to address and judge one pixel of a patch; to start a round of tasks.
 constexpr double packing_cycles = 5, patch_cycles = 10, round_cycles = 8000;
 
-constexpr int64_t most_workspace = int64_t{64} << 20;
-// The rest of a thread's scratch is for the direct method, which may have to step in.
-constexpr int64_t most_scratch = max_scratch_bytes - (512 << 10);
-constexpr int64_t most_filter_scratch = max_scratch_bytes - (128 << 10);
+// The rest of a thread's scratch is for tables and the strips of Patches.
+constexpr int64_t most_scratch = max_scratch_bytes - (256 << 10);
 constexpr double impossible = std::numeric_limits<double>::infinity();
-
-double real(int64_t value) { return static_cast<double>(value); }
 
 template <class T>
 class Model {
@@ -31,14 +31,19 @@ class Model {
       : job_(job),
         machine_(machine),
         gemm_(gemm_for<T>(machine.simd)),
-        in_(job.geometry.in_channels),
+        in_(job.tiling.channels()),
         out_(job.geometry.out_channels),
         tiles_(job.tiling.count),
         point_bytes_(job.tiling.points() * static_cast<int64_t>(sizeof(T))),
         in_vectors_(real(ceil_div(in_, gemm_.lanes) * job.tiling.points())),
         out_vectors_(real(ceil_div(out_, gemm_.lanes) * job.tiling.points())) {}
 
-  Schedule best() const {
+  Schedule best(const std::optional<Schedule>& like) const {
+    if (like) {
+      Schedule s = sized(like->out_channels, like->stages_filter, like->staged_blocks > 0);
+      s.cycles = cycles(s);
+      if (s.cycles < impossible) return s;
+    }
     const int64_t narrowest = std::max(line, gemm_.panel_width);
     Schedule best = sized(narrowest, false, false);  // this one always fits
     best.cycles = impossible;
@@ -59,9 +64,9 @@ class Model {
     FilterSchedule staged = sized_for_filter(true), fused = sized_for_filter(false);
     staged.cycles = cycles(staged);
     fused.cycles = cycles(fused);
+    if (const FilterSchedule pair = paired(staged); pair.cycles < staged.cycles) staged = pair;
     const FilterSizes<T> sizes(job_, fused);
-    const bool fits =
-        sizes.scratch_bytes <= most_filter_scratch && sizes.workspace_bytes <= job_.workspace_budget;
+    const bool fits = sizes.scratch_bytes <= most_scratch && sizes.workspace_bytes <= job_.workspace_budget;
     const bool must = FilterSizes<T>(job_, staged).workspace_bytes > job_.workspace_budget;
     return fits && (must || fused.cycles < staged.cycles) ? fused : staged;
   }
@@ -71,23 +76,29 @@ class Model {
   // The transform back amplifies rounding errors, so running sums are shorter than in the direct method.
   static constexpr int64_t longest_sum = 128;
 
+  double copying() const { return job_.in_place ? 0 : copying_cycles; }
   bool is_cached(int64_t bytes) const { return bytes <= machine_.l3_bytes / 2; }
 
   Schedule sized(int64_t width, bool stages_filter, bool stages_input) const {
     const int64_t scratch = machine_.working_bytes();
     Schedule s{.out_channels = even_block(out_, width, gemm_.panel_width), .stages_filter = stages_filter};
-    const int64_t fused_room = stages_input ? scratch / 2 : scratch / 4;
+    const int64_t fused_room = scratch / 2;
     s.in_channels = even_block(
         in_,
         stages_filter ? longest_sum : std::min(longest_sum, fused_room / (point_bytes_ * s.out_channels)),
         line);
-    const int64_t room = stages_filter ? std::min(machine_.l2_bytes, scratch)
-                                       : scratch - point_bytes_ * s.in_channels * s.out_channels;
+    // Products that spill from L2 cost less than another pass over a filter that is in memory, or is remade.
+    const bool is_costly = stages_input && (!stages_filter || !is_cached(point_bytes_ * in_ * out_));
+    const int64_t filter_bytes = stages_filter ? 0 : point_bytes_ * s.in_channels * s.out_channels;
+    const int64_t room = (is_costly       ? most_scratch
+                          : stages_filter ? std::min(machine_.l2_bytes, scratch)
+                                          : scratch) -
+                         filter_bytes;
     const int64_t tile_bytes = point_bytes_ * round_up(in_, s.in_channels),
                   product_bytes = point_bytes_ * s.out_channels;
 
     // A fused filter is transformed once per block of tiles, so those are as large as they can be.
-    int64_t most_tiles = stages_filter ? 6 * tile_rows : 24 * tile_rows;
+    int64_t most_tiles = (!stages_filter ? 24 : is_costly ? 14 : 6) * tile_rows;
     if (stages_input) {
       const int64_t budget = std::min(most_workspace, job_.workspace_budget) / 8 * 7;
       s.tiles =
@@ -96,9 +107,14 @@ class Model {
           std::min(budget, std::max(machine_.l3_bytes / 8, point_bytes_ * in_ * out_ / 4));
       s.staged_blocks = even_block(ceil_div(tiles_, s.tiles), staged_bytes / (s.tiles * tile_bytes));
     } else {
-      s.keeps_input = stages_filter || in_ <= s.in_channels;
+      const int64_t fewest_kept = (stages_filter ? 1 : 6) * tile_rows;
+      s.keeps_input = in_ <= s.in_channels || (out_ > s.out_channels &&
+                                               std::min(fewest_kept, tiles_) * (tile_bytes + product_bytes) <=
+                                                   most_scratch - filter_bytes);
       const int64_t own_bytes = product_bytes + (s.keeps_input ? tile_bytes : point_bytes_ * s.in_channels);
-      s.tiles = even_block(tiles_, std::min(most_tiles, room / own_bytes), tile_rows);
+      const int64_t enough =
+          std::min((stages_filter ? 4 : 12) * tile_rows, (most_scratch - filter_bytes) / own_bytes);
+      s.tiles = even_block(tiles_, std::min(most_tiles, std::max(enough, room / own_bytes)), tile_rows);
     }
     s.tiles = std::min(s.tiles, tiles_);
     while (s.tiles > tile_rows && Sizes<T>(job_, s).scratch_bytes > most_scratch)
@@ -117,13 +133,13 @@ class Model {
     const double rounds = stages_input ? real(ceil_div(blocks, s.staged_blocks)) : 1;
 
     const double input = real(tiles_) *
-                         (in_vectors_ * (input_cycles + (stages_input ? sharing_cycles : 0)) +
-                          real(job_.tiling.points()) * patch_cycles) *
+                         (in_vectors_ * (input_cycles + copying() + (stages_input ? sharing_cycles : 0)) +
+                          real(job_.tiling.terms * job_.tiling.points()) * patch_cycles) *
                          (stages_input || s.keeps_input ? 1 : out_blocks);
-    const double output = real(tiles_) * (out_vectors_ * output_cycles +
-                                          out_blocks * real(job_.tiling.size * job_.tiling.size) * 3);
+    const double output = real(tiles_) * (out_vectors_ * (output_cycles + copying()) +
+                                          out_blocks * real(job_.tiling.outputs()) * 3);
     const double packing =
-        job_.prepared ? 0 : packing_cycles * real(taps * taps) / real(job_.tiling.points());
+        job_.prepared ? 0 : packing_cycles * real(job_.tiling.taps()) / real(job_.tiling.points());
     const double transforms = !s.stages_filter ? real(blocks) : job_.prepared ? 0 : 1;
     double filter = transforms * real(in_) * out_vectors_ * (filter_cycles + packing);
 
@@ -131,14 +147,15 @@ class Model {
     double reads = stages_input ? out_blocks * real(tiles_) * real(point_bytes_ * in_) : 0, misses = 0;
     if (s.stages_filter) {
       reads += real(blocks) * real(filter_bytes);
-      misses = real(filter_bytes) * (!is_cached(filter_bytes) ? (stages_input ? rounds : real(blocks))
-                                     : job_.prepared          ? 1
-                                                              : 0);
+      misses = real(filter_bytes) * (!is_cached(filter_bytes)
+                                         ? (stages_input ? (rounds + real(blocks)) / 2 : real(blocks))
+                                     : job_.prepared ? 1
+                                                     : 0);
       if (!job_.prepared)
         filter += machine_.streaming_cycles(real(filter_bytes)) + real(in_) * out_vectors_ * sharing_cycles;
     } else if (job_.prepared) {
-      filter += real(in_ * out_ * taps * taps * static_cast<int64_t>(sizeof(T))) /
-                Machine::memory_bytes_per_cycle / 2;
+      filter += real(out_ * job_.geometry.depth() * static_cast<int64_t>(sizeof(T))) /
+                Machine::memory_bytes_per_cycle;
     }
     const double launches = (stages_input ? 2 * rounds : 1) + (s.stages_filter && !job_.prepared ? 1 : 0);
     return overlapped(product_cycles(real(tiles_), s.tiles, out_, real(in_), s.in_channels), reads, misses) +
@@ -149,13 +166,13 @@ class Model {
     constexpr int64_t shortest_sum = 8, enough_tasks = 16;
     FilterSchedule s;
     s.in_channels = even_block(in_, std::max(2 * line, gemm_.panel_width), gemm_.panel_width);
-    s.out_channels = even_block(out_, stages ? 3 * line : 2 * line, gemm_.lanes);
+    s.out_channels = even_block(out_, 2 * line, gemm_.lanes);
     const int64_t tile_bytes = point_bytes_ * (round_up(in_, s.in_channels) + round_up(out_, s.out_channels));
     const int64_t gradient_bytes = out_ * job_.geometry.depth() * static_cast<int64_t>(sizeof(T));
     const int64_t budget = std::min(most_workspace, job_.workspace_budget - gradient_bytes) / 8 * 7;
 
     if (!stages) {
-      const int64_t room = most_filter_scratch / 32 * 31 - point_bytes_ * s.in_channels * s.out_channels;
+      const int64_t room = most_scratch / 32 * 31 - point_bytes_ * s.in_channels * s.out_channels;
       const int64_t most_tiles = std::clamp(room / tile_bytes, shortest_sum, longest_sum);
       const int64_t wanted =
           tiles_ > std::min(most_tiles, 4 * shortest_sum) ? round_up(ceil_div(tiles_, most_tiles), 2) : 1;
@@ -172,6 +189,19 @@ class Model {
     s.staged_blocks =
         even_block(ceil_div(tiles_, s.tiles), staged_bytes / (s.tiles * tile_bytes + gradient_bytes));
     s.partials = std::min(s.staged_blocks, std::max<int64_t>(2, ceil_div(enough_tasks, channel_blocks(s))));
+    return s;
+  }
+
+  // Two partial gradients with a block of tiles each, even if those are short or overflow the cache.
+  FilterSchedule paired(FilterSchedule s) const {
+    if (s.partials > 1 || tiles_ < longest_sum / 2) return s;
+    const int64_t tile_bytes = point_bytes_ * (round_up(in_, s.in_channels) + round_up(out_, s.out_channels));
+    s.tiles = even_block(ceil_div(tiles_, 2),
+                         std::clamp(machine_.l3_bytes / 4 / tile_bytes, longest_sum / 4, longest_sum));
+    s.staged_blocks = s.partials = 2;
+    s.cycles = FilterSizes<T>(job_, s).workspace_bytes <= std::min(most_workspace, job_.workspace_budget)
+                   ? cycles(s)
+                   : impossible;
     return s;
   }
 
@@ -192,21 +222,35 @@ class Model {
     const double gradient_bytes = real(sizes.gradients * sizes.gradient) * sizeof(T);
     const double work =
         overlapped(product_cycles(real(out_), s.out_channels, in_, real(tiles_), s.tiles), reads, misses) +
-        transformed * (input_cycles + (stages ? sharing_cycles : 0)) +
-        real(tiles_ * job_.tiling.points()) * 2 * patch_cycles +
+        transformed * (input_cycles + copying() +
+                       (!stages          ? 0
+                        : s.partials > 1 ? sharing_cycles / 3
+                                         : sharing_cycles)) +
+        (s.partials > 1 ? gradient_bytes / cache_line_bytes * sharing_cycles : 0) +
+        real(tiles_ * job_.tiling.points() * (job_.tiling.terms + 1)) * patch_cycles +
         rounds * real(s.partials * out_) * in_vectors_ * filter_gradient_cycles +
         machine_.streaming_cycles(gradient_bytes) + (stages ? 2 * rounds + 1 : 2) * round_cycles;
-    // Very few tasks leave cores idle.
-    const double tasks = real(s.partials * (stages ? channel_blocks(s) : 1));
-    return work * (1 + 0.8 / (tasks * tasks));
+    return work * with_idle_cores(s.partials * (stages ? channel_blocks(s) : 1), work);
+  }
+
+  // A short piece needs no product at its last point, which is saved if blocks of channels keep pieces apart.
+  double needed_share(const AxisTiling& along) const {
+    const bool is_short =
+        along.pieces * along.method.taps > along.axis.taps && job_.tiling.term_pitch >= longest_sum / 2;
+    return is_short ? 1 - 1 / real(along.pieces * along.method.side()) : 1;
   }
 
   // For all points, of products that are cut into blocks of `block_rows` and `block_depth`.
   double product_cycles(double rows, int64_t block_rows, int64_t columns, double depth,
                         int64_t block_depth) const {
-    constexpr double busy_rows = 4.5, steps_to_start = 7;
-    return gemm_.cycles(job_.tiling.points(), columns, 1) * rows * depth *
-           std::max(1.0, busy_rows / real(block_rows)) * (1.02 + steps_to_start / real(block_depth));
+    constexpr double busy_rows = 4.5, steps_to_start = 7, cycles_per_product = 80;
+    const double products = real(job_.tiling.points()) * std::ceil(rows / real(block_rows)) *
+                            std::ceil(depth / real(block_depth)) * real(ceil_div(columns, widest));
+    const double narrow = std::min(real(columns), depth) <= real(gemm_.lanes) ? 1.4 : 1;
+    return products * cycles_per_product +
+           narrow * gemm_.cycles(job_.tiling.points(), columns, 1) * needed_share(job_.tiling.height) *
+               needed_share(job_.tiling.width) * rows * depth * std::max(1.0, busy_rows / real(block_rows)) *
+               (1.02 + steps_to_start / std::min(depth, real(block_depth)));
   }
 
   // Prefetching hides most of the reads from the shared cache, and of those that miss it, behind the
@@ -219,7 +263,7 @@ class Model {
 
   const Job& job_;
   const Machine& machine_;
-  const Gemm<T>& gemm_;
+  Gemm<T> gemm_;
   int64_t in_, out_, tiles_;
   int64_t point_bytes_;              // of one channel of one tile, at all points
   double in_vectors_, out_vectors_;  // of all channels of one tile, at all points
@@ -228,8 +272,8 @@ class Model {
 }  // namespace
 
 template <class T>
-Schedule schedule(const Job& job, const Machine& machine) {
-  return Model<T>(job, machine).best();
+Schedule schedule(const Job& job, const Machine& machine, const std::optional<Schedule>& like) {
+  return Model<T>(job, machine).best(like);
 }
 
 template <class T>
@@ -237,8 +281,8 @@ FilterSchedule filter_schedule(const Job& job, const Machine& machine) {
   return Model<T>(job, machine).best_for_filter();
 }
 
-template Schedule schedule<float>(const Job&, const Machine&);
-template Schedule schedule<double>(const Job&, const Machine&);
+template Schedule schedule<float>(const Job&, const Machine&, const std::optional<Schedule>&);
+template Schedule schedule<double>(const Job&, const Machine&, const std::optional<Schedule>&);
 template FilterSchedule filter_schedule<float>(const Job&, const Machine&);
 template FilterSchedule filter_schedule<double>(const Job&, const Machine&);
 

@@ -3,16 +3,20 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "cpu/conv/winograd/points.h"
 #include "cpu/runtime/machine.h"
 
 namespace anydnn::cpu::winograd {
 
+inline constexpr int64_t most_workspace = int64_t{64} << 20;
+
 struct Job {
   Geometry geometry;
   Tiling tiling;
   bool prepared;
+  bool in_place;  // whether the images are expected to have rows
   int64_t workspace_budget;
 };
 
@@ -48,8 +52,8 @@ struct Sizes {
       : input(job.tiling.points(), s.tiles, s.in_channels),
         filter(job.tiling.points(), s.in_channels, s.out_channels),
         products(job.tiling.points(), s.tiles, s.out_channels),
-        tile_block(input.size(job.geometry.in_channels)),
-        filter_block(ceil_div(job.geometry.in_channels, s.in_channels) * filter.block_stride),
+        tile_block(input.size(job.tiling.channels())),
+        filter_block(ceil_div(job.tiling.channels(), s.in_channels) * filter.block_stride),
         whole_filter(s.stages_filter ? ceil_div(job.geometry.out_channels, s.out_channels) * filter_block
                                      : 0),
         workspace_bytes(Arena::bytes_for<T>(job.prepared ? 0 : whole_filter) +
@@ -57,9 +61,9 @@ struct Sizes {
                         Arena::bytes_for<bool>(s.staged_blocks * s.tiles)) {
     const int64_t own_input = s.staged_blocks > 0 ? 0
                                                   : (s.keeps_input ? tile_block : input.block_stride) +
-                                                        s.tiles * job.tiling.points();
+                                                        s.tiles * job.tiling.terms * job.tiling.points();
     const int64_t own_filter =
-        s.stages_filter ? 0 : filter.block_stride + (taps * taps + 1) * filter.point_stride;
+        s.stages_filter ? 0 : filter.block_stride + (job.tiling.taps() + 2) * filter.point_stride;
     scratch_bytes = Arena::bytes_for<T>(products.block_stride + own_input + own_filter);
   }
 
@@ -79,7 +83,7 @@ struct FilterSizes {
       : x(job.tiling.points(), s.tiles, s.in_channels),
         dy(job.tiling.points(), s.tiles, s.out_channels),
         products(job.tiling.points(), s.out_channels, s.in_channels),
-        dy_offset(x.size(job.geometry.in_channels)),
+        dy_offset(x.size(job.tiling.channels())),
         tile_block(dy_offset + dy.size(job.geometry.out_channels)),
         gradient(job.geometry.out_channels * job.geometry.depth()),
         tiles_per_fold(additions_per_fold * std::max(s.staged_blocks, s.partials) * s.tiles),
@@ -94,8 +98,9 @@ struct FilterSizes {
 };
 
 // There always is one: without workspace, tasks transform both factors.
+// If one is given, as for another phase of the same pass, the search is saved by taking its kind.
 template <class T>
-Schedule schedule(const Job& job, const Machine& machine);
+Schedule schedule(const Job& job, const Machine& machine, const std::optional<Schedule>& like);
 
 // The one that needs the least workspace, if none fits the budget.
 template <class T>

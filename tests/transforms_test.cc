@@ -1,4 +1,4 @@
-// Winograd on random problems, and the promise of locality, which every algorithm has to keep.
+// Winograd and FFT on random problems, and the promise of locality, which every algorithm has to keep.
 
 #include <gtest/gtest.h>
 
@@ -73,6 +73,21 @@ TEST(Winograd, RandomProblemsMatchTheReference) {
   }
 }
 
+TEST(Winograd, StaysAccurateWithManyChannelsOnSmallMaps) {
+  for (const uint64_t seed : {5, 10, 12}) {
+    for (const std::string_view text : {"conv x=2x4096x2x2 w=4096x4x4x4 transposed=true",
+                                        "conv x=2x2048x4x4 w=2048x4x4x4 transposed=true"}) {
+      EXPECT_TRUE(Tester(parse_problem(text, "layout=nhwc"), {.recipe = {.seed = seed}}).matches_reference());
+    }
+  }
+}
+
+TEST(Winograd, ManyPiecesFitTheScratchOfOneThread) {
+  Tester tester("conv x=1x8x67x87 w=256x8x20x40 dtype=f64 layout=nhwc",
+                {.options = {.algorithm = "winograd_4"}, .threads = 1});
+  EXPECT_TRUE(tester.matches_reference({simd_targets().back(), "winograd_4"}));
+}
+
 TEST(Locality, NonFiniteValuesAndOutliersStayInTheirReceptiveField) {
   uint64_t seed = first_seed();
   for (const double poison : {nan, infinity, -3e30, 1e9}) {
@@ -87,6 +102,51 @@ TEST(Locality, NonFiniteValuesAndOutliersStayInTheirReceptiveField) {
       EXPECT_TRUE(is_local(tester)) << poison;
     }
   }
+}
+
+// Pieces, phases and frames each have their own way of mixing pixels.
+TEST(Locality, HoldsForEveryGeometry) {
+  uint64_t seed = first_seed();
+  for (const std::string_view text :
+       {"conv x=2x5x17x16 w=6x5x3x3 stride=2 pad=1", "conv x=1x5x15x16 w=6x5x7x5 pad=2",
+        "conv x=1x4x14x15 w=4x4x3x3 dilation=2x3", "conv x=1x3x5x9x9 w=4x3x3x3x3 pad=1",
+        "conv x=2x5x40 w=4x5x7 stride=2", "conv x=3x5x200 w=5x1x24 groups=5 pad=30",
+        "conv x=1x1x20x20 w=3x1x5x6"}) {
+    for (const double poison : {nan, -infinity, 1e9, 0.0}) {
+      for (const Pass pass : all_passes) {
+        Random random(seed++);
+        Tester tester = without_bias(text, pass, random.pick({Layout::nchw, Layout::nhwc}));
+        Values& image = tester[image_of(pass)];
+        if (poison == 0) std::ranges::fill(image.data, 0);
+        for (const int64_t index :
+             {int64_t{0}, image.dims.elements() - 1, random.between(0, image.dims.elements() - 1)}) {
+          image[index] = poison == 0 ? 1 : static_cast<float>(poison);
+        }
+        EXPECT_TRUE(is_local(tester)) << poison;
+      }
+    }
+  }
+}
+
+TEST(Fft, TakesAFilterInPiecesAndFramesInSeveralRounds) {
+  for (const std::string_view text :
+       {"conv x=1x2x2500 w=2x1x2300 groups=2 pad=20", "conv x=1x1x2400 w=18x1x2300",
+        "conv x=700x1x20 w=2x1x16", "conv x=1x2x70x60 w=2x1x40x41 groups=2"}) {
+    for (const Pass pass : all_passes) {
+      EXPECT_TRUE(Tester({parse_problem(text).operation, pass},
+                         {.options = {.workspace_limit = 0, .algorithm = "fft"}})
+                      .matches_reference());
+    }
+  }
+}
+
+TEST(Fft, ComputesFewResultsOfOrdinaryDataDirectly) {
+  const Tester tester("conv x=4x16x1000 w=16x1x200 groups=16");
+  const Plan plan = tester.plan({"", "fft"}, {.statistics = true});
+  GuardedCall(plan, tester.inputs()).run();
+  const Statistic row = plan.context().statistics().at(0);
+  EXPECT_GT(row.direct_tiles, 0);
+  EXPECT_LT(row.direct_tiles, row.tiles / 30);
 }
 
 TEST(Locality, AnOutlierThatEveryTapSeesDoesNotHideOneOnTheRim) {
@@ -143,6 +203,14 @@ TEST(Locality, WindowsOfZerosGiveExactlyZero) {
   }
 }
 
+TEST(Locality, AHugeWeightOverThePaddingSpoilsNothing) {
+  for (const Pass pass : {Pass::forward, Pass::inference, Pass::backward_data}) {
+    Tester tester = without_bias("conv x=1x8x12x12 w=8x8x3x3 pad=1", pass);
+    at(tester["w"], 3, 2, 0, 0) = 0x1p33;
+    EXPECT_TRUE(is_local(tester));
+  }
+}
+
 TEST(Locality, AnInfiniteWeightKeepsItsSign) {
   for (const Pass pass : {Pass::forward, Pass::inference, Pass::backward_data}) {
     for (const size_t limit : {size_t{0}, no_workspace_limit}) {
@@ -156,8 +224,11 @@ TEST(Locality, AnInfiniteWeightKeepsItsSign) {
 
 TEST(Locality, ValuesNearTheEndsOfTheRangeNeitherOverflowNorVanish) {
   for (const Pass pass : all_passes) {
-    for (const double scale : {0x1p+123, 0x1p-112}) {
-      Tester tester = without_bias("conv x=1x8x12x12 w=8x8x3x3", pass);
+    constexpr std::string_view small = "conv x=1x8x12x12 w=8x8x3x3",
+                               long_filter = "conv x=1x2x90 w=2x1x20 groups=2";
+    for (const auto& [text, scale] :
+         {std::pair{small, 0x1p+123}, {small, 0x1p-112}, {long_filter, 0x1p+123}, {long_filter, 0x1p-112}}) {
+      Tester tester = without_bias(text, pass);
       for (double& value : tester[image_of(pass)].data) value = (std::abs(value) > 0.01 ? value : 0) * scale;
       for (double& value : tester[pass == Pass::backward_filter ? "dy" : "w"].data)
         value *= scale > 1 ? 0x1p-60 : 0x1p+30;
@@ -182,7 +253,7 @@ TEST(Locality, StatisticsShowTheTilesThatCrossedTheRatio) {
   const Context context({.statistics = true});
   const Conv conv{.x = {1, 8, 10, 10}, .w = {8, 8, 3, 3}};
   std::vector<float> x(800, 1), w(576, 1), y(512);
-  const auto plan = plan_forward(context, conv, {.algorithm = "winograd_4x4"});
+  const auto plan = plan_forward(context, conv, {.algorithm = "winograd_4"});
   for (const float corner : {1024.F, 1025.F}) {
     x[0] = corner;
     plan.run({.x = x, .w = w, .y = y});
