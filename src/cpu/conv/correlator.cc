@@ -4,7 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "cpu/conv/strips.h"
+#include "cpu/conv/input_rows.h"
+#include "cpu/conv/output_rows.h"
 
 namespace anydnn::cpu {
 namespace {

@@ -1,8 +1,8 @@
 // The backward-filter pass as one matrix product: dw is dy transposed, times the input under each tap.
 //
 // The sum runs over all pixels, so both sides are packed, a few hundred pixels at a time, while a block of dw
-// gathers in scratch. A small filter has too few blocks to share among threads. Given workspace, the pixels
-// are therefore cut into chunks as well, by a rule that ignores the threads, and the chunks added in order.
+// gathers in scratch. Given workspace, the pixels are cut into chunks as well. Unlike in a ChunkedSum, the
+// blocks follow the threads, so each chunk's sums are a whole filter.
 #pragma once
 
 #include <cstdint>

@@ -94,14 +94,10 @@ HWY_INLINE hn::Vec<D> load_blocks(D d, const T* from, int64_t stride) {
   }
 }
 
-// A vector's worth of rows by one block of columns. The loads put each block in its place, and shuffles
-// within the blocks do the rest.
+// Transposes the square that each 128-bit block of these vectors makes.
 template <class T, class D>
-HWY_INLINE void transpose_piece(D d, const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+HWY_INLINE void transpose_within_blocks(D d, hn::Vec<D>* v) {
   constexpr int64_t n = block_lanes<T>;
-  hn::Vec<D> v[n];
-  ANYDNN_UNROLLED
-  for (int64_t i = 0; i < n; ++i) v[i] = load_blocks(d, from + i * from_stride, n * from_stride);
   ANYDNN_UNROLLED
   for (int64_t round = 1; round < n; round *= 2) {
     hn::Vec<D> mixed[n];
@@ -113,8 +109,39 @@ HWY_INLINE void transpose_piece(D d, const T* from, int64_t from_stride, T* to, 
     ANYDNN_UNROLLED
     for (int64_t i = 0; i < n; ++i) v[i] = mixed[i];
   }
+}
+
+// A vector's worth of rows by one block of columns. The loads put each block in its place.
+template <class T, class D>
+HWY_INLINE void transpose_piece(D d, const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+  constexpr int64_t n = block_lanes<T>;
+  hn::Vec<D> v[n];
+  ANYDNN_UNROLLED
+  for (int64_t i = 0; i < n; ++i) v[i] = load_blocks(d, from + i * from_stride, n * from_stride);
+  transpose_within_blocks<T>(d, v);
   ANYDNN_UNROLLED
   for (int64_t i = 0; i < n; ++i) hn::StoreU(v[i], d, to + i * to_stride);
+}
+
+// With vectors as wide as a cache line, a whole square reads each line once, even if the rows evict each
+// other.
+template <class T, class D>
+HWY_INLINE void transpose_square(D d, const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+  constexpr int64_t n = block_lanes<T>;
+  hn::Vec<D> v[4 * n];
+  ANYDNN_UNROLLED
+  for (int64_t i = 0; i < 4 * n; ++i) v[i] = hn::LoadU(d, from + i * from_stride);
+  ANYDNN_UNROLLED
+  for (int64_t i = 0; i < 4; ++i) transpose_within_blocks<T>(d, v + i * n);
+  ANYDNN_UNROLLED
+  for (int64_t i = 0; i < n; ++i) {
+    const auto write = [&](int64_t block, hn::Vec<D> a, hn::Vec<D> b) HWY_ATTR {
+      hn::StoreU(hn::OddEvenBlocks(hn::SwapAdjacentBlocks(b), a), d, to + (block * n + i) * to_stride);
+      hn::StoreU(hn::OddEvenBlocks(b, hn::SwapAdjacentBlocks(a)), d, to + ((block + 1) * n + i) * to_stride);
+    };
+    write(0, hn::ConcatLowerLower(d, v[2 * n + i], v[i]), hn::ConcatLowerLower(d, v[3 * n + i], v[n + i]));
+    write(2, hn::ConcatUpperUpper(d, v[2 * n + i], v[i]), hn::ConcatUpperUpper(d, v[3 * n + i], v[n + i]));
+  }
 }
 
 // `from` has contiguous rows and `to` contiguous columns. Neither size is below block_lanes.
@@ -126,7 +153,14 @@ void transpose(D d, int64_t rows, int64_t columns, Matrix<const T> from, Matrix<
   }
   for (int64_t row = 0; row < rows; row += height) {
     const int64_t i = std::min(row, rows - height);
-    for (int64_t column = 0; column < columns; column += width) {
+    int64_t column = 0;
+    if constexpr (height == 4 * width) {
+      for (; column + height <= columns; column += height) {
+        transpose_square(d, from.data + i * from.row_stride + column, from.row_stride,
+                         to.data + column * to.column_stride + i, to.column_stride);
+      }
+    }
+    for (; column < columns; column += width) {
       const int64_t j = std::min(column, columns - width);
       transpose_piece(d, from.data + i * from.row_stride + j, from.row_stride,
                       to.data + j * to.column_stride + i, to.column_stride);

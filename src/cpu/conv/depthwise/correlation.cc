@@ -90,12 +90,12 @@ class Correlations {
       const Box box = boxes[i].with(groups, {0, 1}), outputs = outputs_of(box, groups);
       input.read_window(gemm_, window_of(i), input_size, shape, table);
       Fetcher fetcher;
+      if (job_.is_large && !output.is_in_place()) c.output.fetch(fetcher, outputs);
       if (i + 1 < boxes.count() && job_.is_large) {
         if (!blocking_.shares_input)
           fetch_box(fetcher, boxes.fresh_window_of(i + 1).with(groups, {0, job_.summed()}).within(input_size),
                     c.input);
-        if (!slide.streams)
-          c.output.fetch(fetcher, output.is_in_place() ? outputs_of(boxes[i + 1], groups) : outputs);
+        if (!slide.streams && output.is_in_place()) c.output.fetch(fetcher, outputs_of(boxes[i + 1], groups));
       }
       fetcher.spread_over(real(outputs.pixels() * slide.vectors * slide.channels));
       slide.fetcher = fetcher.or_null();

@@ -16,13 +16,13 @@ using depthwise::Segment;
 using depthwise::Slide;
 
 // Calls visit(output, tap, input) for each product of a segment.
-template <class T, int width, int taps, class Visit>
+template <class T, bool shares_input, int width, int taps, class Visit>
 HWY_INLINE void for_each_product(const T* const* pixels, int64_t offset, const Visit& visit) {
   // Or the compiler keeps a pointer to each entry, and runs out of registers.
   asm volatile("" : "+r"(pixels), "+r"(offset));
   ANYDNN_UNROLLED
   for (int j = 0; j < width + taps - 1; ++j) {
-    const Vector<T> input = load(pixels[j] + offset);
+    const Vector<T> input = shares_input ? splat(pixels[j][offset]) : load(pixels[j] + offset);
     ANYDNN_UNROLLED
     for (int k = 0; k < taps; ++k) {
       if (j - k >= 0 && j - k < width) visit(j - k, k, input);
@@ -45,7 +45,7 @@ struct Tile {
   T *weights, *output;
 };
 
-template <class T, int width>
+template <class T, bool shares_input, int width>
 HWY_INLINE void correlate_tiles(const Slide<T>& s, Tile<T> tile, int64_t lines, const Affine<T>& affine) {
   // Usually there is no gain, and the sums can start from the bias.
   const bool scales = affine.gains != nullptr || affine.alpha != 1;
@@ -62,9 +62,10 @@ HWY_INLINE void correlate_tiles(const Slide<T>& s, Tile<T> tile, int64_t lines, 
         ANYDNN_UNROLLED
         for (int k = 0; k < taps; ++k)
           weights[k] = load(tile.weights + segment.weight_offset + k * segment.weight_step);
-        for_each_product<T, width, taps>(tile.table + segment.place, segment.channel_offset + tile.input_lane,
-                                         [&](int i, int k, Vector<T> input)
-                                             HWY_ATTR { sums[i] = hn::MulAdd(input, weights[k], sums[i]); });
+        for_each_product<T, shares_input, width, taps>(
+            tile.table + segment.place, segment.channel_offset + tile.input_lane,
+            [&](int i, int k, Vector<T> input)
+                HWY_ATTR { sums[i] = hn::MulAdd(input, weights[k], sums[i]); });
       });
     }
 
@@ -93,7 +94,7 @@ HWY_INLINE void correlate_tiles(const Slide<T>& s, Tile<T> tile, int64_t lines, 
 }
 
 // The same products, with the outputs given and the weights summed.
-template <class T, int width>
+template <class T, bool shares_input, int width>
 HWY_INLINE void add_gradient_of_tiles(const Slide<T>& s, Tile<T> tile, int64_t lines) {
   for (; lines > 0; --lines, tile.table += s.line_step, tile.output += s.output_line_step) {
     if (s.fetcher != nullptr) s.fetcher->advance(width);
@@ -111,12 +112,12 @@ HWY_INLINE void add_gradient_of_tiles(const Slide<T>& s, Tile<T> tile, int64_t l
         Vector<T> sums[taps][chains];
         T* const weights = tile.weights + segment.weight_offset;
         const int64_t step = segment.weight_step;
-        for_each_product<T, width, taps>(tile.table + segment.place, segment.channel_offset + tile.input_lane,
-                                         [&](int i, int k, Vector<T> input) HWY_ATTR {
-                                           sums[k][i % chains] = i < chains ? hn::Mul(input, outputs[i])
-                                                                            : hn::MulAdd(input, outputs[i],
-                                                                                         sums[k][i % chains]);
-                                         });
+        for_each_product<T, shares_input, width, taps>(
+            tile.table + segment.place, segment.channel_offset + tile.input_lane,
+            [&](int i, int k, Vector<T> input) HWY_ATTR {
+              sums[k][i % chains] = i < chains ? hn::Mul(input, outputs[i])
+                                               : hn::MulAdd(input, outputs[i], sums[k][i % chains]);
+            });
         ANYDNN_UNROLLED
         for (int k = 0; k < taps; ++k) {
           store(hn::Add(load(weights + k * step),
@@ -129,19 +130,19 @@ HWY_INLINE void add_gradient_of_tiles(const Slide<T>& s, Tile<T> tile, int64_t l
 }
 
 // The outputs of a group share their inputs, so they take turns on each line.
-template <class T, bool is_gradient, int width>
+template <class T, bool is_gradient, bool shares_input, int width>
 HWY_NOINLINE HWY_FLATTEN void run_column(const Slide<T>& s, int64_t first) {
   const int64_t lines = s.channels > 1 ? 1 : s.lines;
   for (int64_t lane = 0; lane < s.vectors * lanes<T>; lane += lanes<T>) {
     for (int64_t line = 0; line < s.lines; line += lines) {
       for (int64_t channel = 0; channel < s.channels; ++channel) {
-        const Tile<T> tile{s.table + line * s.line_step + first, s.shares_input ? 0 : lane,
+        const Tile<T> tile{s.table + line * s.line_step + first, shares_input ? 0 : lane,
                            s.weights + channel * s.weights_channel_step + lane,
                            s.output + line * s.output_line_step + first * s.output_step +
                                channel * s.output_channel_step + lane};
-        is_gradient ? add_gradient_of_tiles<T, width>(s, tile, lines)
-                    : correlate_tiles<T, width>(s, tile, lines,
-                                                s.affine.from(channel * s.affine_channel_step + lane));
+        is_gradient ? add_gradient_of_tiles<T, shares_input, width>(s, tile, lines)
+                    : correlate_tiles<T, shares_input, width>(
+                          s, tile, lines, s.affine.from(channel * s.affine_channel_step + lane));
       }
     }
   }
@@ -155,7 +156,10 @@ int64_t run_columns(const Slide<T>& s) {
     if constexpr (width + Segment::most_taps + 2 <= vector_registers) {
       // With many segments, narrower tiles keep a line's inputs in L1.
       if (s.channels > 1 && width > 7 && std::ssize(s.segments) > 32) return;
-      for (; first + width <= s.width; first += width, ++columns) run_column<T, is_gradient, width>(s, first);
+      for (; first + width <= s.width; first += width, ++columns) {
+        s.shares_input ? run_column<T, is_gradient, true, width>(s, first)
+                       : run_column<T, is_gradient, false, width>(s, first);
+      }
     }
   };
   (with.template operator()<widths>(), ...);

@@ -31,7 +31,7 @@ struct Slide {
   // The input, as the address of each pixel. Padding points at zeros.
   const T* const* table = nullptr;
   int64_t line_step = 0;
-  bool shares_input = false;  // all vectors of groups read the same one
+  bool shares_input = false;  // all groups read the same single element
 
   T* weights = nullptr;
   int64_t weights_channel_step = 0;
