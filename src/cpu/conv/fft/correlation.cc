@@ -158,14 +158,10 @@ class Correlations {
 }  // namespace fft
 
 Offer offer_fft(const ConvJob& job, const Machine& machine) {
-  if (auto refusal = fft::refusal(job)) return *refusal;
-  return with_compute_type(job.dtype, [&]<class T>(T) {
-    const int64_t lanes = gemm_for<T>(machine.simd).lanes;
-    const auto frames = fft::Frames::of(job, lanes, lanes * static_cast<int64_t>(sizeof(T)));
-    if (!frames) return decline("needs a smaller filter");
-    return Offer{.detail = fmt::format("{} points", frames->size),
-                 .seconds = frames->cycles / Machine::cycles_per_second,
-                 .run = [correlations = fft::Correlations<T>(job, *frames, machine.simd)](const Call& call) {
+  return fft::offer_with_frames(job, machine, [&]<class T>(T, const fft::Frames& frames) {
+    return Offer{.detail = fmt::format("{} points", frames.size),
+                 .seconds = frames.cycles / Machine::cycles_per_second,
+                 .run = [correlations = fft::Correlations<T>(job, frames, machine.simd)](const Call& call) {
                    correlations.run(call);
                  }};
   });

@@ -128,12 +128,8 @@ class SpectrumSum {
 }  // namespace fft
 
 Offer offer_fft_gradient(const ConvJob& job, const Machine& machine) {
-  if (auto refusal = fft::refusal(job)) return *refusal;
-  return with_compute_type(job.dtype, [&]<class T>(T) {
-    const int64_t lanes = gemm_for<T>(machine.simd).lanes;
-    const auto frames = fft::Frames::of(job, lanes, lanes * static_cast<int64_t>(sizeof(T)));
-    return frames ? fft::SpectrumSum<T>(job, *frames, machine.simd).offer()
-                  : decline("needs a smaller filter");
+  return fft::offer_with_frames(job, machine, [&]<class T>(T, const fft::Frames& frames) {
+    return fft::SpectrumSum<T>(job, frames, machine.simd).offer();
   });
 }
 

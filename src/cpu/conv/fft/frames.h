@@ -77,4 +77,14 @@ inline int64_t lane_count(const ConvJob& job) { return job.groups * job.forward.
 
 std::optional<Offer> refusal(const ConvJob& job);
 
+// Declines the job, or returns offer(T{}, frames) for its compute type and its cheapest frames.
+Offer offer_with_frames(const ConvJob& job, const Machine& machine, const auto& offer) {
+  if (auto declined = refusal(job)) return *declined;
+  return with_compute_type(job.dtype, [&]<class T>(T zero) {
+    const int64_t lanes = gemm_for<T>(machine.simd).lanes;
+    const auto frames = Frames::of(job, lanes, lanes * static_cast<int64_t>(sizeof(T)));
+    return frames ? offer(zero, *frames) : decline("needs a smaller filter");
+  });
+}
+
 }  // namespace anydnn::cpu::fft
