@@ -1,8 +1,10 @@
 // The spelling of each public enum, in the order of its values. One list serves printing and parsing.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -27,6 +29,14 @@ Names names(PoolKind);
 template <class Enum>
 bool is_named(Enum value) {
   return static_cast<size_t>(value) < names(value).size();
+}
+
+template <class Enum>
+std::optional<Enum> parse_name(std::string_view text) {
+  const Names known = names(Enum());
+  const auto found = std::ranges::find(known, text);
+  if (found == known.end()) return {};
+  return static_cast<Enum>(found - known.begin());
 }
 
 }  // namespace anydnn

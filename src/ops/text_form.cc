@@ -73,10 +73,9 @@ void read(std::string_view key, std::string_view text, double& number) {
 template <class Enum>
   requires std::is_enum_v<Enum>
 void read(std::string_view key, std::string_view text, Enum& value) {
-  const Names known = names(value);
-  const auto found = std::ranges::find(known, text);
-  if (found == known.end()) reject("{}={} must be one of {}.", key, printable(text), fmt::join(known, ", "));
-  value = static_cast<Enum>(found - known.begin());
+  const auto parsed = parse_name<Enum>(text);
+  if (!parsed) reject("{}={} must be one of {}.", key, printable(text), fmt::join(names(value), ", "));
+  value = *parsed;
 }
 
 // The words before any comment, in lower case, with "key = value" closed up to one.

@@ -65,10 +65,9 @@ void check_heading(std::string_view line) {
 }
 
 Math parse_math(std::string_view text) {
-  const Names known = names(Math());
-  const auto found = std::ranges::find(known, text);
-  if (found == known.end()) reject("math '{}' must be one of {}.", printable(text), fmt::join(known, ", "));
-  return static_cast<Math>(found - known.begin());
+  const auto math = parse_name<Math>(text);
+  if (!math) reject("math '{}' must be one of {}.", printable(text), fmt::join(names(Math()), ", "));
+  return *math;
 }
 
 // No workspace comes near 2^63 bytes, so a limit that high is as good as none.
