@@ -39,6 +39,8 @@ struct Axis {
   // The taps that do so for one output.
   Range taps_inside(int64_t position) const;
   bool reads_padding() const { return input_at(0, 0) < 0 || input_at(output - 1, taps - 1) >= input; }
+  // How many taps at a time read neighbouring pixels.
+  int64_t adjacent_taps() const { return dilation == 1 ? taps : 1; }
   bool is_pointwise() const { return taps == 1 && stride == 1 && padding == 0 && input == output; }
 };
 

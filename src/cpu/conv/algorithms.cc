@@ -8,19 +8,43 @@
 namespace anydnn::cpu {
 namespace {
 
-template <auto offer, auto... options>
+template <auto offer>
 Offer listed(const Request& request, const Machine& machine) {
   const ConvJob job(request, machine);
-  Offer result = offer(job, machine, options...);
+  Offer result = offer(job, machine);
   if (job.math == Math::strict && job.direction != Direction::backward_filter && result.declined.empty()) {
     ConvJob judged = job;
     judged.forward.batch = strict_batch;
-    result.seconds = offer(judged, machine, options...).seconds *
-                     real(std::max<int64_t>(1, job.forward.batch)) / strict_batch;
+    judged.is_large = false;
+    result.seconds =
+        offer(judged, machine).seconds * real(std::max<int64_t>(1, job.forward.batch)) / strict_batch;
   }
   if (job.is_prepared() && result.declined.empty())
     add_preparation(result, std::get<Conv>(request.problem.operation), job, machine);
   return result;
+}
+
+// For an algorithm that transposes NCHW a row at a time, which costs more if rows are short or strided.
+template <auto offer, auto... options>
+Offer by_rows(const ConvJob& job, const Machine& machine) {
+  Offer result = offer(job, machine, options...);
+  const Geometry& forward = job.forward;
+  const Axis& width = forward.axes[2];
+  if (job.layout == Layout::nhwc || width.is_pointwise() || job.is_empty()) return result;
+  const double per_row = 8 + (width.stride == 1 ? 0 : real(width.output) * (job.is_backward() ? 0.7 : 0.4));
+  const double rows =
+      real(forward.pixels() / width.output) * real(job.groups * forward.in_channels) *
+      real(job.is_backward() ? phase_count(forward) : std::min(forward.taps(), phase_count(forward)));
+  result.seconds += rows * per_row / Machine::cycles_per_second;
+  return result;
+}
+
+bool reads_padding(const ConvJob& job) {
+  for (int64_t i = 0; i < correlation_count(job); ++i) {
+    const Geometry geometry = PhaseMap(job, i).geometry;
+    if (geometry.taps() > 0 && std::ranges::any_of(geometry.axes, &Axis::reads_padding)) return true;
+  }
+  return false;
 }
 
 // The padding of x is zeros, while dy has no terms beyond its edge, and an infinite weight shows the
@@ -28,7 +52,7 @@ Offer listed(const Request& request, const Machine& machine) {
 template <auto offer, Direction erring>
 Offer if_weights_are_finite(const ConvJob& job, const Machine& machine) {
   Offer result = offer(job, machine);
-  if (job.direction != erring || !result.declined.empty()) return result;
+  if (job.direction != erring || !result.declined.empty() || !reads_padding(job)) return result;
   ConvJob unpacked = job;
   if (job.is_prepared()) unpacked.pass = Pass::forward;
   result.run = [job, simd = machine.simd, fast = std::move(result.run),
@@ -68,24 +92,31 @@ Offer offer_sum_of_products(const Request& request, const Machine& machine) {
 }
 
 constexpr Algorithm correlations[] = {
-    {"implicit_gemm", listed<offer_implicit_gemm>},
+    {"implicit_gemm", listed<by_rows<offer_implicit_gemm>>},
     {"depthwise", listed<if_weights_are_finite<offer_depthwise, Direction::backward_data>>},
+    {"planes", listed<if_weights_are_finite<offer_planes, Direction::backward_data>>},
     {"col2im", listed<if_weights_are_finite<offer_col2im, Direction::forward>>},
     {"fft", listed<if_weights_are_finite<offer_fft, Direction::backward_data>>},
-    {"winograd_2", listed<offer_winograd, 2>},
-    {"winograd_3", listed<offer_winograd, 3>},
-    {"winograd_4", listed<offer_winograd, 4>},
-    {"winograd_5", listed<offer_winograd, 5>},
-    {"winograd_6", listed<offer_winograd, 6>},
-    {"winograd_7", listed<offer_winograd, 7>},
+    {"winograd_2", listed<by_rows<offer_winograd, 2>>},
+    {"winograd_3", listed<by_rows<offer_winograd, 3>>},
+    {"winograd_4", listed<by_rows<offer_winograd, 4>>},
+    {"winograd_5", listed<by_rows<offer_winograd, 5>>},
+    {"winograd_6", listed<by_rows<offer_winograd, 6>>},
+    {"winograd_7", listed<by_rows<offer_winograd, 7>>},
 };
 
 constexpr Algorithm filter_gradients[] = {
-    {"implicit_gemm", listed<offer_pixel_sum>},         {"depthwise", listed<offer_depthwise_gradient>},
-    {"window_sum", listed<offer_window_sum>},           {"fft", listed<offer_fft_gradient>},
-    {"winograd_2", listed<offer_winograd_gradient, 2>}, {"winograd_3", listed<offer_winograd_gradient, 3>},
-    {"winograd_4", listed<offer_winograd_gradient, 4>}, {"winograd_5", listed<offer_winograd_gradient, 5>},
-    {"winograd_6", listed<offer_winograd_gradient, 6>}, {"winograd_7", listed<offer_winograd_gradient, 7>},
+    {"implicit_gemm", listed<by_rows<offer_pixel_sum>>},
+    {"depthwise", listed<offer_depthwise_gradient>},
+    {"planes", listed<offer_planes_gradient>},
+    {"window_sum", listed<offer_window_sum>},
+    {"fft", listed<offer_fft_gradient>},
+    {"winograd_2", listed<by_rows<offer_winograd_gradient, 2>>},
+    {"winograd_3", listed<by_rows<offer_winograd_gradient, 3>>},
+    {"winograd_4", listed<by_rows<offer_winograd_gradient, 4>>},
+    {"winograd_5", listed<by_rows<offer_winograd_gradient, 5>>},
+    {"winograd_6", listed<by_rows<offer_winograd_gradient, 6>>},
+    {"winograd_7", listed<by_rows<offer_winograd_gradient, 7>>},
 };
 
 constexpr Algorithm bias_gradients[] = {

@@ -1,6 +1,7 @@
 #include "cpu/conv/boxes.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace anydnn::cpu {
 
@@ -27,8 +28,8 @@ Boxes::Boxes(int64_t batch, const std::array<Reach, 3>& reaches, const Sizes& si
 }
 
 // Outer axes are cut first, since whole rows are read fastest.
-Boxes::Boxes(const ConvJob& job, const Budget& budget)
-    : Boxes(job.forward.batch, reaches_of(job), {max_step, max_step, max_step, max_step}) {
+Boxes::Boxes(int64_t batch, const std::array<Reach, 3>& reaches, const Budget& budget)
+    : Boxes(batch, reaches, Sizes{max_step, max_step, max_step, max_step}) {
   const auto thick = [&](size_t axis) {
     return axis == 0 ? 1 : 1 + 2 * reaches_[axis - 1].span / reaches_[axis - 1].stride;
   };
@@ -64,6 +65,27 @@ bool Boxes::shrink(size_t axis, int64_t least, const Budget& budget, double limi
   return real(sizes_[axis]) <= most;
 }
 
+void Boxes::align(int64_t grain) {
+  size_t axis = 3;
+  int64_t inner = 1;
+  for (; axis > 0 && counts_[axis] == 1; --axis) inner *= sizes_[axis];
+  if (axis == 0) return;
+  const int64_t step = grain / std::gcd(grain, inner);
+  if (step > sizes_[axis]) return;
+  sizes_[axis] = even_block(totals_[axis], sizes_[axis], step);
+  counts_[axis] = ceil_div(totals_[axis], sizes_[axis]);
+}
+
+Boxes Boxes::at_least(int64_t wanted) const {
+  Boxes boxes = *this;
+  for (size_t axis = 0; axis < 3 && boxes.count() < wanted; ++axis) {
+    const int64_t cuts = ceil_div(wanted, boxes.count() / counts_[axis]);
+    boxes.sizes_[axis] = std::clamp<int64_t>(totals_[axis] / cuts, 1, sizes_[axis]);
+    boxes.counts_[axis] = ceil_div(totals_[axis], boxes.sizes_[axis]);
+  }
+  return boxes;
+}
+
 Box Boxes::operator[](int64_t index) const {
   std::array<Range, 4> ranges;
   for (size_t i = 4; i-- > 0; index /= counts_[i])
@@ -86,6 +108,15 @@ Box Boxes::fresh_window_of(int64_t index) const {
   if (counts_[3] == 1 && box.ranges[1].begin > 0)
     window.ranges[1].begin += std::max<int64_t>(0, reaches_[1].span + 1 - reaches_[1].stride);
   return window;
+}
+
+Box outputs_of(const ConvJob& job, Box box) {
+  if (!job.is_backward()) return box;
+  for (size_t a = 0; a < 3; ++a) {
+    const int64_t stride = job.forward.axes[a].stride;
+    box.ranges[a] = {box.ranges[a].begin * stride, box.ranges[a].end * stride};
+  }
+  return box.within(input_sizes(job.forward));
 }
 
 int64_t positions_per_task(const ConvJob& job, double cycles) {

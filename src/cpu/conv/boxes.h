@@ -31,11 +31,24 @@ class Boxes {
   };
 
   Boxes(int64_t batch, const std::array<Reach, 3>& reaches, const Sizes& sizes);
-  Boxes(const ConvJob& job, const Budget& budget);
+  Boxes(int64_t batch, const std::array<Reach, 3>& reaches, const Budget& budget);
+  Boxes(const ConvJob& job, const Budget& budget) : Boxes(job.forward.batch, reaches_of(job), budget) {}
+
+  // Shrinks the boxes by less than half, if that makes their positions a multiple of `grain`.
+  void align(int64_t grain);
+
+  // Thinner ones, until there are that many. The width stays as it is.
+  Boxes at_least(int64_t wanted) const;
 
   // False if not even one position does.
   bool fit() const { return fit_; }
   int64_t count() const { return counts_[0] * counts_[1] * counts_[2] * counts_[3]; }
+
+  // How many would hold all positions, if each were as large as the first.
+  double filled() const {
+    return real(totals_[0] * totals_[1] * totals_[2] * totals_[3]) /
+           real(sizes_[0] * sizes_[1] * sizes_[2] * sizes_[3]);
+  }
 
   // The first is the largest.
   Box operator[](int64_t index) const;
@@ -55,6 +68,9 @@ class Boxes {
   Sizes totals_, sizes_, counts_{};
   bool fit_ = true;
 };
+
+// The pixels that a box of positions has in the output, over all phases.
+Box outputs_of(const ConvJob& job, Box box);
 
 // The most positions that leave work of `cycles` enough tasks for many cores, each still worth handing over.
 int64_t positions_per_task(const ConvJob& job, double cycles);

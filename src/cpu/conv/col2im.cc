@@ -25,7 +25,7 @@ class Spreader {
         in_(job.summed()),
         out_(job.written()),
         axes_(job.forward.axes),
-        joined_(axes_[2].dilation == 1 ? axes_[2].taps : 1),
+        joined_(axes_[2].adjacent_taps()),
         columns_(job.forward.taps() * out_),
         strip_(std::clamp<int64_t>(
             round_down(strip_bytes / std::max(columns_, in_ / 4) / element_bytes<T>(Storage::native), 24), 24,
@@ -59,13 +59,17 @@ class Spreader {
   }
 
   void run(const Call& call) const {
-    const Range items{0, job_.groups * boxes_.count()};
-    const int64_t tasks = std::min(items.size(), task_count(*call.executor, cycles()));
+    // Only cuts along the width change the order of a sum.
+    const int64_t wanted = task_count(*call.executor, cycles());
+    const Boxes boxes =
+        boxes_.at_least(ceil_div(std::min<int64_t>(wanted, call.executor->threads()), job_.groups));
+    const Range items{0, job_.groups * boxes.count()};
+    const int64_t tasks = std::min(items.size(), wanted);
     parallel_for(*call.executor, tasks, [&](int64_t task, Arena scratch) {
       for (Range left = items.part(task, tasks); !left.empty();) {
-        const Range boxes = Range{0, boxes_.count()}.piece(left.begin % boxes_.count(), left.size());
-        run_boxes(whole_correlation<T>(job_, call).of_group(left.begin / boxes_.count()), boxes, scratch);
-        left.begin += boxes.size();
+        const Range own = Range{0, boxes.count()}.piece(left.begin % boxes.count(), left.size());
+        run_boxes(whole_correlation<T>(job_, call).of_group(left.begin / boxes.count()), boxes, own, scratch);
+        left.begin += own.size();
       }
     });
   }
@@ -139,7 +143,7 @@ class Spreader {
     return {panels, panel_stride};
   }
 
-  void run_boxes(const Correlation<T>& c, Range own, Arena scratch) const {
+  void run_boxes(const Correlation<T>& c, const Boxes& boxes, Range own, Arena scratch) const {
     const Panels<const T> filter = pack_filter(c.filter, scratch);
     const Affine<T> affine = c.output.affine(gemm_, {0, 1}, {0, out_}, 1, scratch);
     const int64_t pitch = round_up(columns_, gemm_.lanes);
@@ -149,7 +153,7 @@ class Spreader {
 
     for (int64_t i = own.begin; i < own.end; ++i) {
       Arena rest = scratch;
-      const Box outputs = outputs_of(boxes_[i]), reach = boxes_.window_of(boxes_[i]),
+      const Box outputs = outputs_of(boxes[i]), reach = boxes.window_of(boxes[i]),
                 widened = sums_of(outputs, reach);
       const Box window = reach.within({axes_[0].output, axes_[1].output, axes_[2].output});
       T* const memory = rest.take<T>(widened.pixels() * out_);

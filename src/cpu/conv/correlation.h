@@ -98,9 +98,18 @@ inline Box whole_filter(const ConvJob& job) {
       .with({0, job.groups}, {0, job.summed()});
 }
 
-// How prepared weights lie, unless the algorithm has a form of its own. Kernels want the outputs innermost.
+// Kernels want a filter's outputs innermost, unless its rows multiply planes.
+inline bool is_copied_by_rows(const ConvJob& job) {
+  return job.layout == Layout::nchw && job.forward.taps() == 1;
+}
+
+// How prepared weights lie, unless the algorithm has a form of its own.
 template <class T>
 View<T> copied_filter(const ConvJob& job, const Call& call) {
+  if (is_copied_by_rows(job)) {
+    const Steps rows{.outer_stride = job.summed(), .group_stride = job.written() * job.summed()};
+    return {rows, call.prepared, storage_of(job.dtype)};
+  }
   const int64_t outputs = job.groups * job.written();
   Steps steps = Steps::over_pixels(whole_filter(job), job.summed() * outputs, outputs, job.written());
   steps.outer_stride = 1;

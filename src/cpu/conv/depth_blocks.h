@@ -22,7 +22,7 @@ class DepthBlocks {
   DepthBlocks(const Geometry& geometry, int64_t longest)
       : all_taps_(geometry.depth() > 0 ? geometry.taps() : 0),
         all_channels_(geometry.depth() > 0 ? geometry.in_channels : 0),
-        whole_row_(all_taps_ > 0 && geometry.axes[2].dilation == 1 ? geometry.axes[2].taps : 1),
+        whole_row_(all_taps_ > 0 ? geometry.axes[2].adjacent_taps() : 1),
         channels_(all_channels_ > longest ? even_block(all_channels_, longest, 16)
                                           : std::max<int64_t>(all_channels_, 1)),
         row_taps_(even_block(whole_row_, all_channels_ > longest ? 1 : longest / channels_)),

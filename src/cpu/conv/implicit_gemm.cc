@@ -57,10 +57,9 @@ Offer offer_forward(const ConvJob& job, const Correlator<T>& correlator) {
   const bool skips = interior.geometry.pixels() < job.forward.pixels() / 4 * 3;
 
   Offer offer;
-  offer.seconds =
-      real(job.groups) *
-      correlator.cycles(skips ? interior.geometry : job.forward, !job.is_prepared(), job.has_rows()) /
-      Machine::cycles_per_second;
+  const double cycles =
+      correlator.cycles(skips ? interior.geometry : job.forward, !job.is_prepared(), job.has_rows());
+  offer.seconds = (real(job.groups) * cycles + job.cycles_waiting_for_weights()) / Machine::cycles_per_second;
   offer.run = [=](const Call& call) {
     const Correlation<T> whole = whole_correlation<T>(job, call);
     const auto of_group = [&](int64_t group) {

@@ -42,15 +42,20 @@ class InputRows {
     return copy_ != nullptr || columns.size() > gemm_.panel_width || c_.geometry.in_channels > longest_sum<T>;
   }
 
-  // What the last row of taps reads, which the strips before have not.
+  // What the last stride of taps reads, which the strips before have not.
   void fetch(Fetcher& fetcher, const Strip& strip, const DepthBlocks::Block& block) const {
-    if (block.taps.empty()) return;
-    walk_tap(
-        c_.geometry, c_.input, strip.runs, c_.geometry.tap(block.taps.end - 1), block.channels.begin,
-        [&](int64_t, int64_t count, const Stored<const T>& pixels) {
-          fetcher.add(count, block.channels.size(), pixels);
-        },
-        [](int64_t, int64_t) {});
+    const auto& [depth, height, width] = c_.geometry.axes;
+    const int64_t rows = std::min(height.stride, height.taps), columns = std::min(width.stride, width.taps);
+    for (int64_t i = 0; i < rows * columns; ++i) {
+      const int64_t tap = block.taps.end - 1 - i / columns * width.taps - i % columns;
+      if (tap < block.taps.begin) return;
+      walk_tap(
+          c_.geometry, c_.input, strip.runs, c_.geometry.tap(tap), block.channels.begin,
+          [&](int64_t, int64_t count, const Stored<const T>& pixels) {
+            fetcher.add(count, block.channels.size(), pixels);
+          },
+          [](int64_t, int64_t) {});
+    }
   }
 
  private:

@@ -30,6 +30,13 @@ struct ConvJob {
   int64_t summed() const { return is_backward() ? forward.out_channels : forward.in_channels; }
   int64_t written() const { return is_backward() ? forward.in_channels : forward.out_channels; }
 
+  // Prepared weights come from memory, as they do in a whole model. Products hide only some of that.
+  double cycles_waiting_for_weights() const {
+    const double bytes =
+        real(groups * forward.out_channels * forward.depth()) * static_cast<double>(size_of(dtype));
+    return is_prepared() ? 0.6 * bytes / Machine::memory_bytes_per_cycle : 0;
+  }
+
   Geometry forward;
   int64_t groups;
   Pass pass;

@@ -8,9 +8,9 @@ namespace anydnn::cpu {
 namespace {
 
 // The largest block of dw, and the pixels packed for it at a time. Together they about fill an L2 cache.
-constexpr int64_t most_rows = 256, most_pixels = 256;
+constexpr int64_t most_rows = 256, most_columns = 256;
 template <class T>
-constexpr int64_t most_columns = 1024 / sizeof(T);
+constexpr int64_t most_pixels = 1024 / sizeof(T);
 
 bool is_evenly_spaced(const Steps& image, std::span<const Run> runs) {
   const auto leaves_gap = [&](const Run& run, const Run& next) {
@@ -115,7 +115,7 @@ void PixelSum<T>::run(const Call& call, int64_t first_group) const {
 
 template <class T>
 auto PixelSum<T>::fewest_blocks() const -> Blocks {
-  return {ceil_div(job_.forward.out_channels, most_rows), ceil_div(job_.forward.depth(), most_columns<T>)};
+  return {ceil_div(job_.forward.out_channels, most_rows), ceil_div(job_.forward.depth(), most_columns)};
 }
 
 // Smaller blocks pack more, so they are cut only as far as the threads need.
@@ -138,7 +138,7 @@ template <class T>
 Matrix<const T> PixelSum<T>::sum(const FilterGradient<T>& gradient, Range pixels, Range rows, Range columns,
                                  Arena scratch) const {
   const int64_t per_row = pairs_ != nullptr ? 2 : 1, width = gemm_.panel_width;
-  const int64_t step = even_block(pixels.size(), most_pixels * per_row, 16), depth = step / per_row;
+  const int64_t step = even_block(pixels.size(), most_pixels<T> * per_row, 16), depth = step / per_row;
   const int64_t pitch = spread_stride<T>(columns.size()), panel_stride = spread_stride<T>(depth * width);
   T* const total = scratch.take<T>(rows.size() * pitch);
   Stages<T> stages(gemm_, ceil_div(pixels.size(), step), total, rows.size() * pitch, scratch);

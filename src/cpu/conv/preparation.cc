@@ -33,7 +33,7 @@ void fold_norm(const Call& call, double epsilon, ChannelNorm* norm) {
 void add_preparation(Offer& offer, const Conv& conv, const ConvJob& job, const Machine& machine) {
   offer.fold = job.dtype == DataType::f64 ? fold_norm<double> : fold_norm<float>;
   if (!offer.prepare) {
-    offer.prepared_format = "a copy";
+    offer.prepared_format = is_copied_by_rows(job) ? "a copy by rows" : "a copy";
     offer.prepared_bytes = static_cast<size_t>(conv.w.elements()) * size_of(job.dtype);
     offer.prepare = [job, simd = machine.simd](const Call& call) {
       with_compute_type(job.dtype, [&]<class T>(T) { copy_filter<T>(job, simd, call); });

@@ -26,6 +26,12 @@ struct Box {
   Box with(Range some_groups, Range some_channels) const {
     return {outer, ranges, some_groups, some_channels};
   }
+  Box from_origin() const {
+    return {{0, outer.size()},
+            {{{0, ranges[0].size()}, {0, ranges[1].size()}, {0, ranges[2].size()}}},
+            groups,
+            channels};
+  }
   // The part that lies within an image of these sizes.
   Box within(const Point& sizes) const;
 

@@ -27,7 +27,7 @@ class WindowSum {
         gemm_(gemm_for<T>(machine.simd)),
         in_(job.forward.in_channels),
         out_(job.forward.out_channels),
-        joined_(job.forward.axes[2].dilation == 1 ? job.forward.axes[2].taps : 1),
+        joined_(job.forward.axes[2].adjacent_taps()),
         dy_is_b_(cycles_per_pixel(true) <= cycles_per_pixel(false)),
         dy_pitch_(dy_is_b_ ? round_up(out_, gemm_.lanes) : out_),
         size_(dy_pitch_ * job.forward.depth()),

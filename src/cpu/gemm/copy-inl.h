@@ -189,14 +189,34 @@ void copy_rows_of_stride(int64_t rows, int64_t columns, Matrix<const T> from, Ma
 #if HWY_TARGET != HWY_SCALAR
       if (from.column_stride == 2) {
         const int64_t span = 2 * count - 1, low = std::min(span, lanes<T>);
-        values = hn::ConcatEven(Tag<T>(), load_first(source + 2 * j + low, span - low),
-                                load_first(source + 2 * j, low));
+        values = load_first(source + 2 * j, low);
+        values = hn::ConcatEven(Tag<T>(), span > low ? load_first(source + 2 * j + low, span - low) : values,
+                                values);
       }
 #endif
       store_first(values, target + j, count);
     }
   }
 }
+
+#if HWY_TARGET == HWY_AVX3
+// From contiguous rows into every other element. Only here is a masked store fast.
+template <class T>
+void copy_to_every_other(int64_t rows, int64_t columns, Matrix<const T> from, Matrix<T> to) {
+  const hn::RebindToSigned<Tag<T>> integers;
+  const auto lane = hn::Iota(integers, 0);
+  const auto doubled = hn::IndicesFromVec(Tag<T>(), hn::ShiftRight<1>(lane));
+  const auto even = hn::Not(hn::RebindMask(Tag<T>(), hn::TestBit(lane, hn::Set(integers, 1))));
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; j += lanes<T> / 2) {
+      const int64_t count = std::min(lanes<T> / 2, columns - j);
+      hn::BlendedStore(hn::TableLookupLanes(load_first(from.at(i, j).data, count), doubled),
+                       hn::And(even, hn::FirstN(Tag<T>(), static_cast<size_t>(2 * count))), Tag<T>(),
+                       to.at(i, j).data);
+    }
+  }
+}
+#endif
 
 template <class T>
 HWY_INLINE void copy_in_two_steps(int64_t rows, int64_t columns, const Stored<const T>& from,
@@ -242,6 +262,10 @@ void copy(int64_t rows, int64_t columns, const Stored<const T>& from, const Stor
     if (to.column_stride == 1) return copy_rows_of_stride(rows, columns, from.matrix(), to.matrix());
     if (to.row_stride == 1 && rows >= block_lanes<T>) return copy_in_two_steps(rows, columns, from, to);
   }
+#if HWY_TARGET == HWY_AVX3
+  if (from.column_stride == 1 && to.column_stride == 2 && to.row_stride != 1 && columns >= block_lanes<T>)
+    return copy_to_every_other(rows, columns, from.matrix(), to.matrix());
+#endif
 #if HWY_TARGET != HWY_SCALAR
   if (from.column_stride == 1 && to.column_stride != 1 && to.row_stride == 1 &&
       std::min(rows, columns) >= block_lanes<T>) {

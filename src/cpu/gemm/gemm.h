@@ -75,6 +75,7 @@ struct Product {
   int64_t c_offset = 0;
 
   Affine<T> affine{};
+  bool affine_is_by_row = false;  // its arrays then have an element for each row instead
   T beta = 0;
 
   std::array<Upcoming, 2> upcoming{};  // the more urgent first

@@ -111,6 +111,19 @@ HWY_NOINLINE HWY_FLATTEN int64_t multiply_narrow(const Product<T>& p) {
   return row;
 }
 
+// Likewise for one of few rows, which takes two panels at once if they adjoin. Returns the columns done.
+template <class T, class Arithmetic, int rows, int vectors>
+HWY_NOINLINE HWY_FLATTEN int64_t multiply_flat(const Product<T>& p) {
+  Prefetch idle = Prefetch::idle(&p);
+  const int64_t work = rows * vectors * p.depth * p.segments;
+  int64_t column = 0;
+  for (; column + vectors * lanes<T> <= p.columns; column += vectors * lanes<T>) {
+    if (p.fetcher != nullptr) p.fetcher->advance(work);
+    compute_tile<T, Arithmetic, false, rows, vectors>(p, 0, column, p.b.data + column, idle);
+  }
+  return column;
+}
+
 // Row by row, so that a few rows of A stay in L1 while the panels of B stream past.
 template <class T, class Arithmetic>
 void multiply(const Product<T>& p) {
@@ -128,19 +141,28 @@ void multiply(const Product<T>& p) {
     row = p.columns <= lanes<T> ? multiply_narrow<T, Arithmetic, 8, 1>(p)
                                 : multiply_narrow<T, Arithmetic, 8, panel_vectors / 2>(p);
   }
+  int64_t first = 0;
+  const bool adjoin = p.b.panel_stride == panel_width<T>;
+  if (row == 0 && p.rows <= 2 && adjoin) {
+    first = p.rows == 1 ? multiply_flat<T, Arithmetic, 1, 8>(p)
+                        : multiply_flat<T, Arithmetic, 2, 2 * panel_vectors>(p);
+  }
   for (int64_t rows = 0; row < p.rows; row += rows) {
     rows = p.columns <= lanes<T> ? next_share<8>(p.rows - row) : next_share<tile_rows>(p.rows - row);
-    const T* b = p.b.data;
-    for (int64_t column = 0; column < p.columns; column += panel_width<T>, b += p.b.panel_stride) {
+    const T* b = p.b.data + first;
+    for (int64_t column = first, vectors = 0; column < p.columns; column += vectors * lanes<T>) {
       while (ahead.address >= ahead.end) {
         ahead = next != p.upcoming.data() + p.upcoming.size() ? Prefetch::over(*next++) : Prefetch::idle(&p);
       }
-      const int64_t vectors = std::min<int64_t>(panel_vectors, ceil_div(p.columns - column, lanes<T>));
+      const int64_t left = ceil_div(p.columns - column, lanes<T>);
+      vectors =
+          adjoin && !p.streams ? next_share<panel_vectors>(left) : std::min<int64_t>(panel_vectors, left);
       if (p.fetcher != nullptr) p.fetcher->advance(rows * vectors * p.depth * p.segments);
       const auto kernel = rows > tile_rows
                               ? tall_kernels[static_cast<size_t>(rows - tile_rows - 1)]
                               : kernels[static_cast<size_t>((vectors - 1) * tile_rows + rows - 1)];
       kernel(p, row, column, b, ahead);
+      b += adjoin ? vectors * lanes<T> : p.b.panel_stride;
     }
   }
 }

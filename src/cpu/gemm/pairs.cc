@@ -31,7 +31,7 @@ struct Bf16Pairs {
   }
 };
 
-void pack_pairs(int64_t rows, int64_t columns, const Stored<const float>& from, Panels<float> to,
+void pack_pairs(int64_t rows, int64_t columns, const Stored<const float>& from, const Panels<float> to,
                 const Gemm<float>& gemm) {
   if (rows % 2 == 0 && has_pairs(from.transposed())) {
     return gemm.pack(rows / 2, columns, {from.matrix().data, 1, from.column_stride / 2}, to, 0);
@@ -53,25 +53,19 @@ void pack_pairs(int64_t rows, int64_t columns, const Stored<const float>& from, 
   constexpr auto width = static_cast<uint64_t>(panel_width<float>);
   for (int64_t i = 0; i < rows; i += 2) {
     float* const row = to.data + i / 2 * panel_width<float>;
-    int64_t j = 0;
-    for (float* to_panel = row;
-         source.column_stride == 1 && i + 1 < rows && j + panel_width<float> <= columns;
-         to_panel += to.panel_stride) {
-      ANYDNN_UNROLLED
-      for (int v = 0; v < panel_vectors; ++v, j += lanes<float>) {
-        const auto whole = [&](int64_t from_row) HWY_ATTR {
-          return hn::PromoteTo(words, hn::LoadU(halves, source.at(from_row, 0).data + j));
-        };
-        store(hn::BitCast(Tag<float>(), hn::Or(whole(i), hn::ShiftLeft<16>(whole(i + 1)))),
-              to_panel + v * lanes<float>);
-      }
-    }
-    for (; j < columns; j += lanes<float>) {
-      const auto pairs = hn::Or(load_row(i, j), hn::ShiftLeft<16>(load_row(i + 1, j)));
+    const auto join = [&](int64_t j, auto first, auto second) HWY_ATTR {
       const auto column = static_cast<uint64_t>(j);
-      store(hn::BitCast(Tag<float>(), pairs),
+      store(hn::BitCast(Tag<float>(), hn::Or(first, hn::ShiftLeft<16>(second))),
             row + static_cast<int64_t>(column / width) * to.panel_stride + column % width);
+    };
+    const uint16_t* const first = source.at(i, 0).data;
+    int64_t j = 0;
+    for (const int64_t last = source.column_stride == 1 && i + 1 < rows ? columns - lanes<float> : -1;
+         j <= last; j += lanes<float>) {
+      join(j, hn::PromoteTo(words, hn::LoadU(halves, first + j)),
+           hn::PromoteTo(words, hn::LoadU(halves, first + source.row_stride + j)));
     }
+    for (; j < columns; j += lanes<float>) join(j, load_row(i, j), load_row(i + 1, j));
   }
 }
 

@@ -35,27 +35,35 @@ HWY_INLINE void clear_tile(Vector<T> (&sums)[rows][vectors]) {
   }
 }
 
+template <class T, int rows, int vectors>
+HWY_INLINE void apply_affine(const Product<T>& p, int64_t row, int64_t column,
+                             Vector<T> (&sums)[rows][vectors]) {
+  const auto update = [&](const auto& with, const auto& operand) HWY_ATTR {
+    ANYDNN_UNROLLED
+    for (int v = 0; v < vectors; ++v) {
+      ANYDNN_UNROLLED
+      for (int i = 0; i < rows; ++i) sums[i][v] = with(sums[i][v], operand(i, v));
+    }
+  };
+  const auto update_from = [&](const auto& with, const T* array) HWY_ATTR {
+    p.affine_is_by_row
+        ? update(with, [&](int i, int) HWY_ATTR { return splat(array[row + i]); })
+        : update(with, [&](int, int v) HWY_ATTR { return load(array + column + v * lanes<T>); });
+  };
+  const auto times = [](Vector<T> a, Vector<T> b) HWY_ATTR { return hn::Mul(a, b); };
+  if (p.affine.gains != nullptr) {
+    update_from(times, p.affine.gains);
+  } else if (p.affine.alpha != 1) {
+    update(times, [&](int, int) HWY_ATTR { return splat(p.affine.alpha); });
+  }
+  if (p.affine.bias != nullptr)
+    update_from([](Vector<T> a, Vector<T> b) HWY_ATTR { return hn::Add(a, b); }, p.affine.bias);
+}
+
 template <class T, class Arithmetic, int rows, int vectors>
 HWY_INLINE void write_tile(const Product<T>& p, int64_t row, int64_t column,
                            Vector<T> (&sums)[rows][vectors]) {
-  const Affine<T>& affine = p.affine;
-  if (affine.gains != nullptr || affine.alpha != 1) {
-    ANYDNN_UNROLLED
-    for (int v = 0; v < vectors; ++v) {
-      const Vector<T> gain =
-          affine.gains != nullptr ? load(affine.gains + column + v * lanes<T>) : splat(affine.alpha);
-      ANYDNN_UNROLLED
-      for (int i = 0; i < rows; ++i) sums[i][v] = hn::Mul(sums[i][v], gain);
-    }
-  }
-  if (affine.bias != nullptr) {
-    ANYDNN_UNROLLED
-    for (int v = 0; v < vectors; ++v) {
-      const Vector<T> bias = load(affine.bias + column + v * lanes<T>);
-      ANYDNN_UNROLLED
-      for (int i = 0; i < rows; ++i) sums[i][v] = hn::Add(sums[i][v], bias);
-    }
-  }
+  apply_affine(p, row, column, sums);
 
   T* const* const c_rows = p.c_rows + row;
   const int64_t offset = p.c_offset + column, last_lanes = p.columns - column - (vectors - 1) * lanes<T>;

@@ -28,6 +28,11 @@ inline ConvJob with_filters_as_groups(ConvJob job) {
   return job;
 }
 
+// For a Slide, if the groups fill at least one vector.
+inline int64_t overlap_of(Range groups, int64_t lanes) {
+  return groups.size() > lanes ? round_up(groups.size(), lanes) - groups.size() : 0;
+}
+
 // Blocks of groups, boxes of pixels, and their cost.
 template <class T>
 class Blocking {
@@ -106,8 +111,11 @@ class Blocking {
         real(forward.batch * forward.axes[0].input * forward.axes[1].input * forward.axes[2].input);
     const double per_product =
         forward.axes[2].taps < 2 * forward.axes[2].stride || forward.axes[2].dilation > 1 ? 0.92 : 0.64;
+    const double copying = job.layout == Layout::nchw && job.is_large ? 9 : 6;
     const auto moving = [&](int64_t channels) {
-      return real(channels) * (channels == 1 && job.has_rows() && job.groups % gemm.lanes == 0 ? 2 : 6);
+      return real(channels) * (channels == 1 && job.has_rows() && job.groups >= gemm.lanes
+                                   ? (job.groups % gemm.lanes == 0 ? 2 : 3)
+                                   : copying);
     };
     return vectors * y * (real(weights) * per_product + moving(forward.out_channels)) +
            x * (shares_input ? (job.has_rows() ? 0 : real(blocks * forward.in_channels))

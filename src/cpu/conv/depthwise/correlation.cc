@@ -44,13 +44,10 @@ class Correlations {
   }
 
  private:
-  // The pixels that a box of positions has in the output, over all phases.
-  Box outputs_of(Box box, Range groups) const {
-    if (!job_.is_backward()) return box.with(groups, {0, job_.written()});
-    for (size_t a = 0; a < 3; ++a)
-      box.ranges[a] = {box.ranges[a].begin * job_.forward.axes[a].stride,
-                       box.ranges[a].end * job_.forward.axes[a].stride};
-    return box.within(input_sizes(job_.forward)).with(groups, {0, job_.written()});
+  static constexpr int64_t most_segments = longest_sum<T> / Segment::most_taps;
+
+  Box outputs_of(const Box& box, Range groups) const {
+    return cpu::outputs_of(job_, box).with(groups, {0, job_.written()});
   }
 
   void run_boxes(const Correlation<T>& c, Range groups, Range own, Arena scratch) const {
@@ -60,9 +57,13 @@ class Correlations {
     const auto window_of = [&](int64_t i) {
       return boxes.window_of(boxes[i]).with(blocking_.input_groups(groups), {0, job_.summed()});
     };
-    const GroupsLast<const T> input(c.input, job_, gemm_.lanes, job_.summed(), largest.pixels(),
+    // Outputs may be written twice, but not added to twice.
+    const bool adds = c.output.beta != 0 || job_.summed() * job_.forward.taps() > most_segments;
+    const int64_t overlap = adds ? 0 : overlap_of(groups, gemm_.lanes);
+    const bool fills_vectors = (groups.size() + overlap) % gemm_.lanes == 0;
+    const GroupsLast<const T> input(c.input, fills_vectors, job_.summed(), largest.pixels(),
                                     blocking_.input_pitch, scratch);
-    const GroupsLast<T> output(c.output.image, job_, gemm_.lanes, job_.written(),
+    const GroupsLast<T> output(c.output.image, fills_vectors, job_.written(),
                                outputs_of(boxes[0], groups).pixels(), blocking_.pitch, scratch);
     const TableShape shape(largest, phases_[0].geometry.axes[2].stride);
     const T** const table = scratch.take<const T*>(shape.size());
@@ -77,6 +78,7 @@ class Correlations {
     }
     Slide<T> slide{.vectors = ceil_div(groups.size(), gemm_.lanes),
                    .channels = job_.written(),
+                   .overlap = overlap,
                    .table = table,
                    .shares_input = blocking_.shares_input,
                    .weights_channel_step = filter.outer_stride,
@@ -115,7 +117,7 @@ class Correlations {
 
   // A long sum goes in blocks.
   void correlate(Slide<T> slide, std::span<const Segment> segments) const {
-    constexpr size_t most = longest_sum<T> / Segment::most_taps;
+    constexpr auto most = static_cast<size_t>(most_segments);
     slide.streams &= segments.size() <= most;
     do {
       slide.segments = segments.first(std::min(most, segments.size()));

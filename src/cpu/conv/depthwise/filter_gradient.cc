@@ -45,9 +45,16 @@ class GroupSums {
         [&](int64_t block, Range boxes, T* total, Arena scratch) {
           sum(gradient, weights_of(block), boxes, total, scratch);
         },
-        [&](int64_t block, T* total) {
-          gradient.write(gemm_, weights_of(block), blocking_.filter_view(weights_of(block), total));
-        });
+        [&](int64_t block, T* total) { write(gradient, weights_of(block), total); });
+  }
+
+  void write(const FilterGradient<T>& gradient, const Box& weights, T* total) const {
+    const View<T> sums = blocking_.filter_view(weights, total);
+    const Range groups = weights.groups;
+    const int64_t ragged = groups.begin + round_down(groups.size(), gemm_.lanes);
+    gradient.write(gemm_, weights.with({groups.begin, ragged}, weights.channels), sums);
+    gradient.write(gemm_, weights.with({ragged, groups.end}, weights.channels),
+                   sums.moved(overlap_of(groups, gemm_.lanes)));
   }
 
   void sum(const FilterGradient<T>& gradient, const Box& weights, Range own, T* total, Arena scratch) const {
@@ -60,9 +67,10 @@ class GroupSums {
     const auto window_of = [&](int64_t i) {
       return boxes.window_of(boxes[i]).with(blocking_.input_groups(groups), {0, geometry.in_channels});
     };
-    const GroupsLast<const T> x(gradient.x, job_, gemm_.lanes, geometry.in_channels, largest.pixels(),
+    const bool fills_vectors = groups.size() >= gemm_.lanes;
+    const GroupsLast<const T> x(gradient.x, fills_vectors, geometry.in_channels, largest.pixels(),
                                 blocking_.input_pitch, scratch);
-    const GroupsLast<const T> dy(gradient.dy, job_, gemm_.lanes, geometry.out_channels, most_pixels,
+    const GroupsLast<const T> dy(gradient.dy, fills_vectors, geometry.out_channels, most_pixels,
                                  blocking_.pitch, scratch);
     const TableShape shape(largest, geometry.axes[2].stride);
     const T** const table = scratch.take<const T*>(shape.size());
@@ -83,6 +91,7 @@ class GroupSums {
     const View<T> sums = blocking_.filter_view(weights, recent);
     Slide<T> slide{.vectors = ceil_div(groups.size(), gemm_.lanes),
                    .channels = geometry.out_channels,
+                   .overlap = overlap_of(groups, gemm_.lanes),
                    .segments = segments_of(geometry, sums, shape, x.plane(), scratch),
                    .table = table,
                    .shares_input = blocking_.shares_input,

@@ -17,13 +17,14 @@ class GroupsLast {
 
  public:
   // With a pitch of 1 all groups share the input, and the kernel reads single elements.
-  GroupsLast(const View<T>& image, const ConvJob& job, int64_t lanes, int64_t channels, int64_t most_pixels,
-             int64_t pitch, Arena& scratch)
+  // `fills_vectors` says that the kernel will stay within the groups.
+  GroupsLast(const View<T>& image, bool fills_vectors, int64_t channels, int64_t most_pixels, int64_t pitch,
+             Arena& scratch)
       : image_(image), pitch_(pitch) {
-    const bool is_usable = pitch == 1 && image.group_stride == 0
-                               ? image.channel_stride == 1
-                               : channels == 1 && image.group_stride == 1 && job.groups % lanes == 0 &&
-                                     !is_crowded<T>(image.strides[2]);
+    const bool is_usable =
+        pitch == 1 && image.group_stride == 0
+            ? image.channel_stride == 1
+            : channels == 1 && image.group_stride == 1 && fills_vectors && !is_crowded<T>(image.strides[2]);
     if (is_usable && image.storage == Storage::native) {
       zeros_ = scratch.take<Value>(channels * pitch);
     } else {

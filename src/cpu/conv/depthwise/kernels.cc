@@ -133,13 +133,15 @@ HWY_INLINE void add_gradient_of_tiles(const Slide<T>& s, Tile<T> tile, int64_t l
 template <class T, bool is_gradient, bool shares_input, int width>
 HWY_NOINLINE HWY_FLATTEN void run_column(const Slide<T>& s, int64_t first) {
   const int64_t lines = s.channels > 1 ? 1 : s.lines;
-  for (int64_t lane = 0; lane < s.vectors * lanes<T>; lane += lanes<T>) {
+  for (int64_t vector = 0; vector < s.vectors; ++vector) {
+    const int64_t lane = vector * lanes<T> - (vector + 1 == s.vectors ? s.overlap : 0);
     for (int64_t line = 0; line < s.lines; line += lines) {
       for (int64_t channel = 0; channel < s.channels; ++channel) {
-        const Tile<T> tile{s.table + line * s.line_step + first, shares_input ? 0 : lane,
-                           s.weights + channel * s.weights_channel_step + lane,
-                           s.output + line * s.output_line_step + first * s.output_step +
-                               channel * s.output_channel_step + lane};
+        const Tile<T> tile{
+            s.table + line * s.line_step + first, shares_input ? 0 : lane,
+            s.weights + channel * s.weights_channel_step + (is_gradient ? vector * lanes<T> : lane),
+            s.output + line * s.output_line_step + first * s.output_step + channel * s.output_channel_step +
+                lane};
         is_gradient ? add_gradient_of_tiles<T, shares_input, width>(s, tile, lines)
                     : correlate_tiles<T, shares_input, width>(
                           s, tile, lines, s.affine.from(channel * s.affine_channel_step + lane));

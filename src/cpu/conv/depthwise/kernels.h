@@ -26,6 +26,8 @@ struct Segment {
 template <class T>
 struct Slide {
   int64_t width = 0, lines = 0, vectors = 0, channels = 1;
+  // How far the last vector lies back over the one before, in the images, so as to end with their groups.
+  int64_t overlap = 0;
   std::span<const Segment> segments{};
 
   // The input, as the address of each pixel. Padding points at zeros.
@@ -51,6 +53,7 @@ struct Kernels {
   // output = affine(input correlated with weights) + beta * output
   void (*correlate)(const Slide<T>& slide);
   // weights += input correlated with output. Returns how many terms each has gained, one for each tile.
+  // The weights of a vector that overlaps stay in a vector of their own.
   int64_t (*add_gradient)(const Slide<T>& slide);
 };
 

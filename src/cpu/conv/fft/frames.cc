@@ -47,7 +47,7 @@ std::optional<Frames> frames_of_size(const Geometry& whole, const Geometry& piec
                 size,
                 piece.axes[2].taps,
                 {pitch(1) * pitch(2), pitch(2), 1},
-                {whole.batch, reaches, {1, counts[0], counts[1], counts[2]}},
+                {whole.batch, reaches, Boxes::Sizes{1, counts[0], counts[1], counts[2]}},
                 0};
 }
 

@@ -166,7 +166,7 @@ class Model {
     constexpr int64_t shortest_sum = 8, enough_tasks = 16;
     FilterSchedule s;
     s.in_channels = even_block(in_, std::max(2 * line, gemm_.panel_width), gemm_.panel_width);
-    s.out_channels = even_block(out_, 2 * line, gemm_.lanes);
+    s.out_channels = even_block(out_, 32, gemm_.lanes);
     const int64_t tile_bytes = point_bytes_ * (round_up(in_, s.in_channels) + round_up(out_, s.out_channels));
     const int64_t gradient_bytes = out_ * job_.geometry.depth() * static_cast<int64_t>(sizeof(T));
     const int64_t budget = std::min(most_workspace, job_.workspace_budget - gradient_bytes) / 8 * 7;
