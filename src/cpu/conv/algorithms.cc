@@ -31,11 +31,13 @@ Offer by_rows(const ConvJob& job, const Machine& machine) {
   const Geometry& forward = job.forward;
   const Axis& width = forward.axes[2];
   if (job.layout == Layout::nhwc || width.is_pointwise() || job.is_empty()) return result;
-  const double per_row = 8 + (width.stride == 1 ? 0 : real(width.output) * (job.is_backward() ? 0.7 : 0.4));
+  const double per_row = 12 + (width.stride == 1 ? 0 : real(width.output) * (job.is_backward() ? 0.7 : 0.4));
   const double rows =
       real(forward.pixels() / width.output) * real(job.groups * forward.in_channels) *
       real(job.is_backward() ? phase_count(forward) : std::min(forward.taps(), phase_count(forward)));
-  result.seconds += rows * per_row / Machine::cycles_per_second;
+  // Each block of filters takes its turn at x.
+  const int64_t turns = job.is_backward() ? 1 : ceil_div(forward.out_channels, 256);
+  result.seconds += rows * per_row * real(turns) / Machine::cycles_per_second;
   return result;
 }
 
@@ -95,6 +97,7 @@ constexpr Algorithm correlations[] = {
     {"implicit_gemm", listed<by_rows<offer_implicit_gemm>>},
     {"depthwise", listed<if_weights_are_finite<offer_depthwise, Direction::backward_data>>},
     {"planes", listed<if_weights_are_finite<offer_planes, Direction::backward_data>>},
+    {"subsampled", listed<offer_subsampled>},
     {"col2im", listed<if_weights_are_finite<offer_col2im, Direction::forward>>},
     {"fft", listed<if_weights_are_finite<offer_fft, Direction::backward_data>>},
     {"winograd_2", listed<by_rows<offer_winograd, 2>>},
@@ -109,6 +112,7 @@ constexpr Algorithm filter_gradients[] = {
     {"implicit_gemm", listed<by_rows<offer_pixel_sum>>},
     {"depthwise", listed<offer_depthwise_gradient>},
     {"planes", listed<offer_planes_gradient>},
+    {"subsampled", listed<offer_subsampled>},
     {"window_sum", listed<offer_window_sum>},
     {"fft", listed<offer_fft_gradient>},
     {"winograd_2", listed<by_rows<offer_winograd_gradient, 2>>},

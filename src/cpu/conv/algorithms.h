@@ -24,6 +24,9 @@ Offer offer_window_sum(const ConvJob& job, const Machine& machine);
 Offer offer_fft_gradient(const ConvJob& job, const Machine& machine);
 Offer offer_winograd_gradient(const ConvJob& job, const Machine& machine, int tile);
 
+// For the forward direction and the filter gradient.
+Offer offer_subsampled(const ConvJob& job, const Machine& machine);
+
 // Gives an offer for inference what it lacks of Offer::prepare, and Offer::fold.
 void add_preparation(Offer& offer, const Conv& conv, const ConvJob& job, const Machine& machine);
 
