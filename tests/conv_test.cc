@@ -201,6 +201,17 @@ TEST(Conv, LongSumsOfEqualTermsStayAccurate) {
   }
 }
 
+// The margins of these filters make for blocks of many short rows.
+TEST(Conv, SumsOverManyShortRowsStayAccurate) {
+  for (const auto& [text, value] : {std::pair{"conv x=1x1x1536x32 w=1x1x2x2 dilation=512x1", 1.86273F},
+                                    {"conv x=1x1x47x47x64 w=1x1x3x3x2 dilation=8x8x1", 1.02359F}}) {
+    Tester tester(with(text, Pass::backward_filter));
+    fill(tester["x"], value);
+    fill(tester["dy"], 1);
+    EXPECT_TRUE(tester.matches_reference());
+  }
+}
+
 TEST(Conv, UnderStrictMathASampleHasTheSameBitsInAnyBatch) {
   const Trial strict{.options = {.math = Math::strict}};
   Tester batch("conv x=9x70x8x6 w=20x70x3x3", strict), alone("conv x=1x70x8x6 w=20x70x3x3", strict);

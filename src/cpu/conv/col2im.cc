@@ -104,13 +104,6 @@ class Spreader {
     return std::max(thick, cpu::positions_per_task(judged, pixels * cycles_per_pixel()));
   }
 
-  Box outputs_of(Box box) const {
-    for (size_t a = 0; a < 3; ++a)
-      box.ranges[a] = {box.ranges[a].begin * axes_[a].stride,
-                       std::min(box.ranges[a].end * axes_[a].stride, axes_[a].input)};
-    return box.with({0, 1}, {0, out_});
-  }
-
   // The outputs, widened to all that the window's taps reach.
   Box sums_of(Box outputs, const Box& window) const {
     Range& width = outputs.ranges[2];
@@ -153,8 +146,8 @@ class Spreader {
 
     for (int64_t i = own.begin; i < own.end; ++i) {
       Arena rest = scratch;
-      const Box outputs = outputs_of(boxes[i]), reach = boxes.window_of(boxes[i]),
-                widened = sums_of(outputs, reach);
+      const Box outputs = outputs_of(job_, boxes[i]).with({0, 1}, {0, out_}),
+                reach = boxes.window_of(boxes[i]), widened = sums_of(outputs, reach);
       const Box window = reach.within({axes_[0].output, axes_[1].output, axes_[2].output});
       T* const memory = rest.take<T>(widened.pixels() * out_);
       std::fill_n(memory, widened.pixels() * out_, T{0});

@@ -31,6 +31,7 @@ void subsample(const ConvJob& job, Simd simd, const Tensor& x, const Tensor& cop
   });
 }
 
+// It never declines.
 Offer offer_at_stride_1(ConvJob job, const Machine& machine) {
   for (Axis& axis : job.forward.axes) axis = {.input = axis.output, .output = axis.output};
   if (job.direction == Direction::backward_filter) return offer_pixel_sum(job, machine);
@@ -45,8 +46,10 @@ Offer offer_subsampled(const ConvJob& job, const Machine& machine) {
   const auto is_cropped = [](const Axis& axis) { return axis.padding != 0 || axis.reads_padding(); };
   if (job.layout != Layout::nchw || forward.taps() > 1 || forward.axes[2].stride == 1 || job.is_backward() ||
       job.is_empty() || std::ranges::any_of(forward.axes, is_cropped))
-    return decline("reads x under a strided 1x1 filter in NCHW, without padding");
-  if (job.math == Math::strict) return decline("takes only small batches, which strict math must not notice");
+    return decline(
+        "is for passes that read NCHW under a 1x1 filter, at a stride along the width and without padding");
+  if (job.math == Math::strict)
+    return decline("limits the batch, and under strict math the algorithm may not follow that");
   const int64_t channels = job.groups * forward.in_channels;
   const int64_t bytes =
       Arena::bytes_for<std::byte>(forward.pixels() * channels * static_cast<int64_t>(size_of(job.dtype)));
@@ -57,8 +60,9 @@ Offer offer_subsampled(const ConvJob& job, const Machine& machine) {
   Offer offer = offer_at_stride_1(rest, machine);
   const Axis& width = forward.axes[2];
   const double cycles =
-      8000 + planes::cycles_to_move(job, channels, real(forward.pixels() / width.output), width.output,
-                                    width.stride, gemm_for<float>(machine.simd).lanes);
+      8000 + planes::cycles_to_move(
+                 job, channels, real(forward.pixels() / width.output), width.output, width.stride,
+                 with_compute_type(job.dtype, [&]<class T>(T) { return gemm_for<T>(machine.simd).lanes; }));
   offer.seconds += (cycles + machine.streaming_cycles(real(2 * bytes))) / Machine::cycles_per_second;
   offer.workspace_bytes += static_cast<size_t>(bytes);
   offer.run = [=, simd = machine.simd, run = std::move(offer.run)](const Call& call) {

@@ -28,7 +28,7 @@ inline ConvJob with_filters_as_groups(ConvJob job) {
   return job;
 }
 
-// For a Slide, if the groups fill at least one vector.
+// For a Slide. Groups that fall short of one vector have nothing to overlap, and need a padded copy.
 inline int64_t overlap_of(Range groups, int64_t lanes) {
   return groups.size() > lanes ? round_up(groups.size(), lanes) - groups.size() : 0;
 }

@@ -41,7 +41,7 @@ class DotSums {
 
  private:
   Boxes::Budget budget(const Machine& machine) const {
-    // No lane's sum grows long, even if the rows fill just over half of their vectors.
+    // Usually a box is one running sum in each lane, even if the rows fill just over half of their vectors.
     const int64_t filled = std::min(job_.forward.axes[2].output, std::max<int64_t>(1, gemm_.lanes / 2));
     return {.per_position = real(rows_) * sizeof(T),
             .per_window_pixel = real(Arrangement::phases_of(job_) * job_.forward.in_channels) * sizeof(T),
@@ -102,9 +102,10 @@ class DotSums {
     for (int64_t tap = 0; tap < geometry.taps(); ++tap)
       places[tap] = planes_.place(geometry, geometry.tap(tap));
     SegmentStart* const starts = scratch.take<SegmentStart>(boxes[0].rows());
-    Stages<T> stages(gemm_, own.size(), total, rows.size() * depth_, scratch);
+    Stages<T> stages(gemm_, own.size() * ceil_div(2 * boxes[0].pixels(), longest_sum<T>), total,
+                     rows.size() * depth_, scratch);
 
-    for (int64_t i = own.begin; i < own.end; ++i, stages.advance()) {
+    for (int64_t i = own.begin; i < own.end; ++i) {
       const Box box = boxes[i].with({0, 1}, rows);
       const int64_t width = box.ranges[2].size(), joined = rows_per_segment(box);
       const Matrix<const T> x = window.read(box.with({0, 1}, channels), true);
@@ -132,13 +133,18 @@ class DotSums {
         fetch_box(fetcher, boxes[i + 1].with({0, 1}, rows), gradient.dy);
         fetcher.spread_over(gemm_.work(rows.size(), joined * width, depth_ * (next - starts)));
       }
-      dot_({.a = {a, a + rows.size()},
-            .b = {b, b + depth_},
-            .segments = {starts, next},
-            .length = joined * width,
-            .sums = {stages.sums(), depth_},
-            .beta = stages.beta(),
-            .fetcher = fetcher.or_null()});
+      const int64_t at_once =
+          even_block(next - starts, longest_sum<T> / ceil_div(joined * width, gemm_.lanes));
+      for (const SegmentStart* first = starts; first < next;
+           first += std::min(at_once, next - first), stages.advance()) {
+        dot_({.a = {a, a + rows.size()},
+              .b = {b, b + depth_},
+              .segments = {first, first + std::min(at_once, next - first)},
+              .length = joined * width,
+              .sums = {stages.sums(), depth_},
+              .beta = stages.beta(),
+              .fetcher = fetcher.or_null()});
+      }
     }
     stages.finish();
   }

@@ -22,6 +22,7 @@ class Window {
         room_(scratch.take<T>(size_ + gemm.lanes)) {}
 
   // With a row for each channel. A copy can be read a vector beyond its end, and the image itself cannot.
+  // What only discarded outputs read is left dirty.
   Matrix<const T> read(const Box& box, bool may_stay) {
     if (may_stay && planes_.phases() == 1) {
       const Part part = part_of(box, {});
