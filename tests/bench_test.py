@@ -106,6 +106,23 @@ def test_a_peer_goes_on_after_a_route_that_hangs_or_crashes() -> None:
     assert [why.partition(":")[0] for why in found.disqualified] == ["hangs", "crashes"]
 
 
+DYING_PEER = """
+import json, os, sys
+print(json.dumps({"version": "1", "unavailable": ""}), flush=True)
+for line in sys.stdin:
+    if json.loads(line)["do"] == "time":
+        os._exit(3)
+    print(json.dumps({"routes": ["only"], "seconds": 0.001}), flush=True)
+"""
+
+
+def test_a_peer_that_keeps_dying_in_its_turns_sits_out() -> None:
+    with closing(Worker("onednn", [sys.executable, "-c", DYING_PEER], os.environ)) as peer:
+        found = race([ScriptedWorker("anydnn", {"ours": 1}), peer], LAYER, METHOD)
+    assert list(found.entries) == ["anydnn"]
+    assert found.disqualified == ["the onednn worker ended with status 3"]
+
+
 def test_a_wrong_route_of_a_peer_gives_way_to_its_best_right_one() -> None:
     peer = ScriptedWorker("onednn", {"slow": 9, "wrong": 2, "right": 5}, wrong_route=1)
     found = race([ScriptedWorker("anydnn", {"ours": 1}), peer], LAYER, METHOD)

@@ -35,7 +35,9 @@ from .system import BenchError, Command
 
 
 class WorkerLostError(BenchError):
-    pass
+    def __init__(self, worker: Worker, how: str) -> None:
+        super().__init__(f"the {worker.name} worker {how}")
+        self.worker = worker
 
 
 class Worker:
@@ -54,10 +56,13 @@ class Worker:
     def restart_seconds(self) -> float:
         return self._start_seconds + self._load_seconds + 0.25
 
-    def restart(self) -> None:
-        """With the same problem loaded."""
+    def start_afresh(self) -> None:
         self.close()
         self._start()
+
+    def restart(self) -> None:
+        """With the same problem loaded."""
+        self.start_afresh()
         self.load(**self._loaded)
 
     def load(self, **request: object) -> dict[str, Any]:
@@ -77,7 +82,7 @@ class Worker:
         # Libraries print too, as oneDNN does under ONEDNN_VERBOSE.
         line = next((line for line in self._process.stdout if line.startswith("{")), None)
         if line is None:
-            raise WorkerLostError(f"the {self.name} worker ended with status {self._process.wait()}")
+            raise WorkerLostError(self, f"ended with status {self._process.wait()}")
         self._process.send_signal(signal.SIGSTOP)
         with contextlib.suppress(ChildProcessError):  # it has just ended, as the next request will find
             os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
@@ -102,7 +107,7 @@ class Worker:
             timer.cancel()
             timer.join()
             if overdue.is_set():
-                raise WorkerLostError(f"the {self.name} worker was cut off after {patience:.1f} s")
+                raise WorkerLostError(self, f"was cut off after {patience:.1f} s")
 
     def page_faults(self) -> tuple[int, float]:
         """How many so far, and the seconds spent in the kernel, which is mostly on them."""

@@ -28,7 +28,10 @@ inline bool reads_in_place(const ConvJob& job, const Arrangement& planes) {
 inline double cycles_to_move(const ConvJob& job, int64_t channels, double rows, int64_t width, int64_t step,
                              int64_t lanes) {
   const double vectors = rows * real(channels * width) / real(lanes);
-  if (!has_planes(job, channels)) return vectors * (channels >= 4 ? 6 : 23) + rows * 11;
+  // Half types are converted in a step of their own, and a group has only a part of each pixel.
+  const double transposing =
+      storage_of(job.dtype) != Storage::native || job.groups > 1 || job.is_large ? 14 : 6;
+  if (!has_planes(job, channels)) return vectors * (channels >= 4 ? transposing : 23) + rows * 11;
   return step == 1 ? vectors * 3.7 : vectors * (step == 2 ? 10 : 23) + rows * real(channels) * 9;
 }
 
