@@ -190,16 +190,16 @@ def run_lanes(lanes: Sequence[Lane], method: Method, case: Case) -> Case:
 
 def race(workers: Sequence[Worker], problem: Problem, method: Method) -> Case:
     """A peer that has spoilt its own heap may die at any time. It gets one fresh start, and then sits out."""
-    losses: dict[Worker, list[str]] = {worker: [] for worker in workers}
+    losses: dict[str, list[str]] = {worker.name: [] for worker in workers}
     while True:
         case = Case(problem.text, problem.flops)
         case.disqualified = [faults[-1] for faults in losses.values() if len(faults) > 1]
         try:
-            left = [worker for worker in workers if len(losses[worker]) <= 1]
+            left = [worker for worker in workers if len(losses[worker.name]) <= 1]
             return run_lanes(load(left, problem, method, case), method, case)
         except WorkerLostError as fault:
             if fault.worker.name == OURS:
                 raise
             say(f"{problem.text}: {fault}")
-            losses[fault.worker].append(str(fault))
+            losses[fault.worker.name].append(str(fault))
             fault.worker.start_afresh()

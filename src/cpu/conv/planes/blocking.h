@@ -71,7 +71,7 @@ class Blocking {
                  products = blocks() * busy_phases();
     const double tiles = real(ceil_div(job_.written(), tile_rows));
     // A few rows cannot hide the loads of planes that overflow L1.
-    const double loading = job_.written() < 4 && channels > 16 ? 2.4 : 1.4;
+    const double loading = job_.written() < 4 && job_.summed() > 16 ? 2.4 : 1.4;
     return vectors * (terms * (taps > 1 ? 0.28 * rows + loading * tiles : 0.3 * rows + 1.1 * tiles) +
                       products * rows * 2.6) +
            terms * rows * 0.22 + products * real(ceil_div(job_.written(), rows_at_once)) * 1400;
