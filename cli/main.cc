@@ -90,8 +90,9 @@ void add_problem_options(CLI::App& command, Options& options) {
   command
       .add_option("problems", selection.arguments, "Problems, files with one on each line, or - for stdin")
       ->required();
-  auto passes = names_of({Pass::forward, Pass::inference, Pass::backward, Pass::backward_data,
-                          Pass::backward_filter, Pass::backward_bias});
+  auto passes =
+      names_of({Pass::forward, Pass::inference, Pass::backward, Pass::backward_data, Pass::backward_filter,
+                Pass::backward_bias, Pass::backward_parameters, Pass::statistics, Pass::merge});
   passes.emplace_back(all);
   command.add_option("--pass", selection.passes, "For problems that name none; join several with commas")
       ->delimiter(',')

@@ -50,9 +50,35 @@ TEST(Activation, TasksCoverALargeTensorOnce) {
   }
 }
 
+constexpr const char* kinds[] = {"identity", "relu",  "sigmoid",    "tanh", "clipped_relu",
+                                 "elu",      "swish", "leaky_relu", "gelu", "hard_swish"};
+
 TEST(Activation, ReferenceBackwardMatchesFiniteDifferences) {
-  EXPECT_TRUE(matches_finite_differences("activation x=5x7 kind=relu"));
-  EXPECT_TRUE(matches_finite_differences("activation x=5x7 kind=identity"));
+  for (const std::string kind : kinds)
+    EXPECT_TRUE(matches_finite_differences("activation x=5x70 kind=" + kind));
+}
+
+// An error relative to the whole tensor would hide what happens to small results.
+TEST(Activation, EachResultIsAccurateFromTinyInputsToHugeOnes) {
+  for (const std::string kind : kinds) {
+    for (const char* dtype : {" dtype=f32", " dtype=f64"}) {
+      Tester tester("activation x=1000 kind=" + kind + dtype);
+      // A GPU is given f32 in place of f64.
+      const double tolerance =
+          std::get<Activation>(tester.problem().operation).dtype == DataType::f64 ? 1e-13 : 1e-5;
+      for (int64_t i = 0; i < 1000; ++i)
+        tester["x"][i] = static_cast<float>((i % 2 == 0 ? 1 : -1) * std::pow(1.07, i - 500));
+      tester["x"][0] = NAN;
+      const std::vector<double> expected = tester.expected().back().data;
+      for (const Variant& variant : tester.variants()) {
+        const std::vector<double> y = tester.run(variant).back().data;
+        ASSERT_TRUE(std::isnan(y[0])) << tester.describe(variant);
+        for (size_t i = 1; i < y.size(); ++i)
+          ASSERT_NEAR(y[i], expected[i], tolerance * std::abs(expected[i]) + 1e-33)
+              << tester["x"].data[i] << tester.describe(variant);
+      }
+    }
+  }
 }
 
 TEST(Activation, ReluKeepsNanAndStopsTheGradientAtZero) {
@@ -77,7 +103,9 @@ TEST(Activation, IdentityAddsABroadcastInput) {
 
 TEST(Activation, RefusesBadInput) {
   EXPECT_TRUE(is_refused([] { plan_forward(Context(), Activation{}); }, {"activation forward", "1 to 8"}));
-  EXPECT_TRUE(is_refused([] { parse_problem("activation x=4 kind=gelu"); }, {"kind=gelu", "identity, relu"}));
+  EXPECT_TRUE(is_refused([] { parse_problem("activation x=4 kind=mish"); }, {"kind=mish", "identity, relu"}));
+  EXPECT_TRUE(is_refused([] { parse_problem("activation x=4 coefficient=2"); }, {"relu has none"}));
+  EXPECT_TRUE(is_refused([] { parse_problem("activation x=4 kind=elu coefficient=-1"); }, {"at least 0"}));
   std::vector<float> values(5);
   const Activation::Forward shifted{.x = {values.data(), {4}}, .y = {values.data() + 1, {4}}};
   EXPECT_TRUE(is_refused([&] { run_forward(Context(), Activation{.x = {4}}, shifted); },

@@ -90,9 +90,11 @@ TEST_P(ConvPass, BlendsIntoAnyStridesInDoublePrecision) {
 TEST_P(ConvPass, StrictMathIsExactOnSmallIntegers) {
   for (uint64_t seed = first_seed(); seed < first_seed() + 100; ++seed) {
     Random random(seed);
-    const Tester tester(
-        {random_conv(random, GetParam()), GetParam()},
-        {.recipe = {.seed = seed, .data = check::Data::integers}, .options = {.math = Math::strict}});
+    Conv conv = random_conv(random, GetParam());
+    if (conv.activation != ActivationKind::identity)
+      conv.activation = ActivationKind::relu;  // the others round
+    const Tester tester({conv, GetParam()}, {.recipe = {.seed = seed, .data = check::Data::integers},
+                                             .options = {.math = Math::strict}});
     Outputs expected = tester.expected();
     for (double& value : expected.back().data)
       value = check::rounded(value, std::get<Conv>(tester.problem().operation).dtype);

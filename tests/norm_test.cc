@@ -71,8 +71,8 @@ TEST(Norm, AwkwardSizesMatchReference) {
 TEST(Norm, RandomProblemsMatchReference) {
   Random random(first_seed());
   for (int i = 0; i < 100; ++i) {
-    const Norm norm = random_norm(random);
-    const Pass pass = random.pick(passes(norm));
+    const Pass pass = random.pick(tested_passes(Norm()));
+    const Norm norm = random_norm(random, pass);
     ASSERT_TRUE(Tester({norm, pass}, random_trial(random)).matches_reference());
   }
 }
@@ -182,7 +182,7 @@ TEST(Norm, NanPassesThroughReluAndNowhereElse) {
     Tester tester(parse_problem("norm x=2x19x5x5 ops=norm_add_activation pass=inference", layout));
     tester["x"].data.front() = tester["x"].data.back() = NAN;
     for (const Variant& variant : tester.variants()) {
-      const std::vector<double> y = tester.run(variant).back().data;
+      const std::vector<double> y = tester.run(variant)[tester.index_of("y")].data;
       EXPECT_TRUE(std::isnan(y.front()) && std::isnan(y.back()));
       EXPECT_EQ(std::ranges::count_if(y, [](double value) { return std::isnan(value); }), 2);
     }
@@ -225,8 +225,6 @@ TEST(Norm, RefusesBadProblems) {
         plan_forward(Context(), Norm{.x = {2, 3}, .epsilon = NAN});
       },
       {"epsilon is nan"}));
-  EXPECT_TRUE(is_refused([] { Plan(Context(), parse_problem("norm x=2x3 dtype=f16")); }, {"f32 or f64"},
-                         ErrorCode::not_supported));
 }
 
 TEST(Norm, RefusedCallsLeaveRunningStatistics) {

@@ -116,6 +116,12 @@ TEST(Pool, TheMaximumOfALongSortedWindowIsFoundQuickly) {
   }
 }
 
+TEST(Pool, AVolumeInHalfPrecisionIsAveragedInBothPasses) {
+  for (const char* pass : {"pass=forward", "pass=backward"})
+    EXPECT_TRUE(Tester(parse_problem("pool x=1x1x64x64x64 window=64 kind=average dtype=bf16", pass))
+                    .matches_reference());
+}
+
 TEST(Pool, StrideDefaultsToTheWindow) {
   EXPECT_EQ(output_dims(Pool{.x = {2, 3, 7, 9}, .window = {2, 3}}), Dims({2, 3, 3, 3}));
 }

@@ -1,6 +1,7 @@
 // Accuracy and locality on random geometry, for every algorithm on every SIMD target.
 // The tester's guard pages and NaN-filled outputs hold each run to the promise on memory as well.
 
+#include <algorithm>
 #include <limits>
 
 #include "support/problems.h"
@@ -23,8 +24,10 @@ TEST_P(Accuracy, ANanReachesOnlyWhatDependsOnIt) {
   for_each_seed(30, [](Random& random) {
     const Problem problem = GetParam().draw(random);
     Tester tester(problem, random_trial(random));
-    const bool is_backward = problem.pass != Pass::forward && problem.pass != Pass::inference;
-    reference::Values& values = tester[is_backward ? "dy" : operands(problem).front().name];
+    const std::vector<Operand> all = operands(problem);
+    const auto gradient =
+        std::ranges::find_if(all, [](const Operand& it) { return it.name == "dy" || it.name == "dloss"; });
+    reference::Values& values = tester[gradient != all.end() ? gradient->name : all.front().name];
     if (values.data.empty()) return;
     values[random.between(0, std::ssize(values.data) - 1)] = std::numeric_limits<double>::quiet_NaN();
     EXPECT_TRUE(tester.matches_reference());

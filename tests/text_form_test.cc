@@ -81,7 +81,7 @@ TEST(Parsing, SaysWhatIsWrong) {
       {"conv", "needs a value for x and w"},
       {"softmax x=2x3 nhwc", "'nhwc' is not a field"},
       {"softmax x=2x3 x=2x3", "x is given twice"},
-      {"softmax x=2x3 axis=1", "no field 'axis'; it has x, layout, dtype, pass"},
+      {"softmax x=2x3 axis=1", "no field 'axis'; it has x, log, whole_samples, layout, dtype, pass"},
       {"softmax x=2x", "x=2x must be whole numbers"},
       {"softmax x=2x99999999999999999999", "must be whole numbers"},
       {"softmax x=1x1x1x1x1x1x1x1x1", "at most 8 dimensions"},

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from compare.build import Build
 from compare.paths import ROOT
+from compare.problems import Problem
 from compare.results import Result
 
 PACK = ROOT / "build/gpu-pack.tar.gz"
 WORK = ROOT / "build/gpu-check"
 UNPACKED = WORK / "pack/usr"
 SMALL_SHAPES = ROOT / "bench/shapes/gpu-small.txt"
+NORM_PHASES = ("statistics", "merge", "backward_parameters", "backward_data")
 
 
 class NotRunError(Exception):
@@ -38,3 +41,11 @@ class Check:
         """The variables that put the right module behind `--device cuda`."""
         emulated = self.build.folder / "lib/libanydnn_cuda_emulated.so"
         return {"ANYDNN_CUDA_MODULE": str(emulated)} if self.rehearse else {}
+
+    def problems(self, shapes: Path | Sequence[str], layout: str) -> list[Problem]:
+        """In every pass that the CUDA back end has."""
+        return [
+            problem
+            for problem in self.build.problems(shapes, ["all"], layout)
+            if not (problem.text.startswith("norm") and problem.text.endswith(NORM_PHASES))
+        ]

@@ -23,12 +23,20 @@ PROGRAM_IS_CONTENT = re.compile(r"^\[  PASSED  \] [1-9]|^[1-9]\d* ok, 0 failed",
 
 
 def programs(check: Check, tool: str) -> dict[str, Command]:
-    shapes = [str(SMALL_SHAPES), *(() if check.rehearse else LARGER_SHAPES)]
-    every_algorithm = [*shapes, "--device=cuda", "--pass=all", "--algorithm=all"]
-    chosen: dict[str, Command] = {
-        f"check in {layout}": [check.build.command, "check", *every_algorithm, f"--layout={layout}"]
-        for layout in ("nchw", "nhwc")
-    }
+    shapes = [
+        *SMALL_SHAPES.read_text(encoding="utf-8").splitlines(),
+        *(() if check.rehearse else LARGER_SHAPES),
+    ]
+    chosen: dict[str, Command] = {}
+    for layout in ("nchw", "nhwc"):
+        texts = [problem.text for problem in check.problems(shapes, layout)]
+        chosen[f"check in {layout}"] = [
+            check.build.command,
+            "check",
+            *texts,
+            "--device=cuda",
+            "--algorithm=all",
+        ]
     if tool == "memcheck":
         for name in ("activation",) if check.rehearse else MEMCHECKED_TESTS:
             chosen[f"{name}_test"] = [check.build.folder / f"bin/{name}_test", "--gtest_brief=1"]

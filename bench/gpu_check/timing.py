@@ -56,7 +56,7 @@ def our_worker(check: Check) -> Path:
 def gpu_problems(check: Check) -> list[Problem]:
     """In the file's order with both layouts side by side, so that a run cut short is still of use."""
     shapes = SMALL_SHAPES if check.rehearse else GPU_SHAPES
-    layouts = [check.build.problems(shapes, ["all"], layout) for layout in ("nchw", "nhwc")]
+    layouts = [check.problems(shapes, layout) for layout in ("nchw", "nhwc")]
     return list(dict.fromkeys(problem for pair in zip(*layouts, strict=True) for problem in pair))
 
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "anydnn/arguments.h"
@@ -8,15 +9,27 @@
 
 namespace anydnn {
 
-enum class ActivationKind { identity, relu };
+// Some have a coefficient c, whose default is given.
+enum class ActivationKind {
+  identity,
+  relu,
+  sigmoid,
+  tanh,
+  clipped_relu,  // x limited to the range from 0 to c = 6
+  elu,           // c * (exp(x) - 1) below zero; c = 1
+  swish,         // x * sigmoid(c * x); c = 1
+  leaky_relu,    // c * x below zero; c = 0.01
+  gelu,          // x times the normal distribution function of x
+  hard_swish,    // x * clipped_relu(x + 3) / 6
+};
 
 ANYDNN_API std::string_view to_string(ActivationKind kind);
 
-// A function of each element; NaN stays NaN. Both passes write alpha * result + beta * output, so the
-// identity also scales, adds, and converts between layouts.
+// A function of each element; NaN stays NaN. Both passes write alpha * result + beta * output.
 struct Activation {
   Dims x{};
   ActivationKind kind = ActivationKind::relu;
+  std::optional<double> coefficient{};
   Layout layout = Layout::nchw;
   DataType dtype = DataType::f32;
 
@@ -30,13 +43,15 @@ struct Activation {
     Arguments arguments() const { return {{x, y}, {alpha, beta}}; }
   };
 
+  // Sigmoid, tanh and ELU need y, and the others x. The one that is not needed is not read.
   struct Backward {
     ConstTensor x{};  // for ReLU, y serves as well
+    ConstTensor y{};
     ConstTensor dy{};
     Tensor dx{};  // may be dy
     double alpha = 1, beta = 0;
 
-    Arguments arguments() const { return {{x, dy, dx}, {alpha, beta}}; }
+    Arguments arguments() const { return {{x, y, dy, dx}, {alpha, beta}}; }
   };
 };
 

@@ -12,8 +12,13 @@
 #include "anydnn/array.h"       // IWYU pragma: export
 #include "anydnn/context.h"     // IWYU pragma: export
 #include "anydnn/conv.h"        // IWYU pragma: export
+#include "anydnn/ctc.h"         // IWYU pragma: export
+#include "anydnn/dropout.h"     // IWYU pragma: export
 #include "anydnn/error.h"       // IWYU pragma: export
 #include "anydnn/executor.h"    // IWYU pragma: export
+#include "anydnn/grid.h"        // IWYU pragma: export
+#include "anydnn/im2col.h"      // IWYU pragma: export
+#include "anydnn/local_norm.h"  // IWYU pragma: export
 #include "anydnn/matmul.h"      // IWYU pragma: export
 #include "anydnn/norm.h"        // IWYU pragma: export
 #include "anydnn/plan.h"        // IWYU pragma: export
@@ -22,5 +27,6 @@
 #include "anydnn/softmax.h"     // IWYU pragma: export
 #include "anydnn/statistics.h"  // IWYU pragma: export
 #include "anydnn/tensor.h"      // IWYU pragma: export
+#include "anydnn/tensor_ops.h"  // IWYU pragma: export
 #include "anydnn/tune.h"        // IWYU pragma: export
 #include "anydnn/typed_plan.h"  // IWYU pragma: export

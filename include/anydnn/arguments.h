@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,6 +23,9 @@ enum class Pass {
   backward_data,
   backward_filter,
   backward_bias,
+  backward_parameters,
+  statistics,
+  merge,
 };
 
 ANYDNN_API std::string_view to_string(Pass pass);
@@ -44,6 +48,7 @@ struct Operand {
   bool optional = false;
   std::string_view may_replace{};  // the input whose very elements this output may overwrite
   std::string_view needs{};        // an optional operand that must be present if this one is
+  std::string_view may_also_replace{};
 
   bool is_output() const { return access != Access::read && access != Access::prepared; }
 };
@@ -65,11 +70,12 @@ struct Scalars {
   double alpha = 1;
   double beta = 0;
   double momentum = 0.1;  // the weight of the new value in running statistics
-  double z_scale = 1;     // of what a convolution adds, which is not read if this is 0
+  double z_scale = 1;     // of what a convolution adds, which is not read if this is 0; and of Combine's b
+  uint64_t seed = 0, step = 0;  // of random numbers
 };
 
 struct Arguments {
-  static constexpr size_t max_operands = 12;
+  static constexpr size_t max_operands = 16;
 
   // In the order of Plan::operands(). Those that it marks as outputs must be writable.
   std::array<ConstTensor, max_operands> tensors{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "anydnn/activation.h"
@@ -46,6 +47,7 @@ struct Conv {
   // Fused with the forward and inference passes. The others refuse them.
   bool add = false;  // takes z
   ActivationKind activation = ActivationKind::identity;
+  std::optional<double> coefficient{};  // the activation's
 
   bool operator==(const Conv&) const = default;
 

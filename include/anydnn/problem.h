@@ -11,15 +11,22 @@
 #include "anydnn/activation.h"
 #include "anydnn/arguments.h"
 #include "anydnn/conv.h"
+#include "anydnn/ctc.h"
+#include "anydnn/dropout.h"
 #include "anydnn/export.h"
+#include "anydnn/grid.h"
+#include "anydnn/im2col.h"
+#include "anydnn/local_norm.h"
 #include "anydnn/matmul.h"
 #include "anydnn/norm.h"
 #include "anydnn/pool.h"
 #include "anydnn/softmax.h"
+#include "anydnn/tensor_ops.h"
 
 namespace anydnn {
 
-using Operation = std::variant<Conv, Matmul, Norm, Activation, Pool, Softmax>;
+using Operation = std::variant<Conv, Matmul, Norm, Activation, Pool, Softmax, Dropout, LocalNorm, Fill,
+                               Transform, Combine, Reduce, Ctc, AffineGrid, GridSample, Im2col>;
 
 struct Problem {
   Operation operation{};

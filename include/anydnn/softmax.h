@@ -10,6 +10,8 @@ struct Softmax {
   Dims x{};  // batch, channels, and up to three spatial axes
   Layout layout = Layout::nchw;
   DataType dtype = DataType::f32;
+  bool log = false;            // y is the logarithm
+  bool whole_samples = false;  // over the channels and the positions together
 
   bool operator==(const Softmax&) const = default;
 

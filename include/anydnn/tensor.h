@@ -15,7 +15,8 @@ namespace anydnn {
 
 enum class Device { cpu, cuda };
 
-enum class DataType { f32, f64, bf16, f16 };
+// No problem computes in i32. It is for lengths, labels, indices and masks.
+enum class DataType { f32, f64, bf16, f16, i32 };
 
 // The order of a dense tensor in memory, at any rank. Dimensions are listed as N, C, spatial in both.
 // Filters follow suit: K, C, spatial under nchw, and K, spatial, C under nhwc.
@@ -31,11 +32,17 @@ ANYDNN_API size_t size_of(DataType dtype);
 // The strides, in elements, of a tensor without gaps.
 ANYDNN_API Dims dense_strides(const Dims& dims, Layout layout = Layout::nchw);
 
+// A mask has a bit for each element, in the order of its problem's layout, from the lowest bit of its first
+// i32 on. This is how many of those it takes.
+inline int64_t mask_words(const Dims& dims) { return (dims.elements() + 31) / 32; }
+
 template <class T>
-concept Element = std::same_as<T, float> || std::same_as<T, double>;
+concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, int32_t>;
 
 template <Element T>
-inline constexpr DataType data_type_of = std::same_as<T, float> ? DataType::f32 : DataType::f64;
+inline constexpr DataType data_type_of = std::same_as<T, float>    ? DataType::f32
+                                         : std::same_as<T, double> ? DataType::f64
+                                                                   : DataType::i32;
 
 // A std::vector, std::array, std::span or the like.
 template <class R>

@@ -52,6 +52,24 @@ PlanFor<typename Op::BackwardBias> plan_backward_bias(const Context& context, co
   return {context, {op, Pass::backward_bias}, options};
 }
 
+template <class Op>
+PlanFor<typename Op::BackwardParameters> plan_backward_parameters(const Context& context, const Op& op,
+                                                                  const PlanOptions& options = {}) {
+  return {context, {op, Pass::backward_parameters}, options};
+}
+
+template <class Op>
+PlanFor<typename Op::Statistics> plan_statistics(const Context& context, const Op& op,
+                                                 const PlanOptions& options = {}) {
+  return {context, {op, Pass::statistics}, options};
+}
+
+template <class Op>
+PlanFor<typename Op::Merge> plan_merge(const Context& context, const Op& op,
+                                       const PlanOptions& options = {}) {
+  return {context, {op, Pass::merge}, options};
+}
+
 // Plan and run in one call. The plan cache makes a repeated problem cheap.
 
 template <class Op>
@@ -88,6 +106,24 @@ template <class Op>
 void run_backward_bias(const Context& context, const Op& op, const typename Op::BackwardBias& args,
                        const PlanOptions& options = {}) {
   plan_backward_bias(context, op, options).run(args);
+}
+
+template <class Op>
+void run_backward_parameters(const Context& context, const Op& op,
+                             const typename Op::BackwardParameters& args, const PlanOptions& options = {}) {
+  plan_backward_parameters(context, op, options).run(args);
+}
+
+template <class Op>
+void run_statistics(const Context& context, const Op& op, const typename Op::Statistics& args,
+                    const PlanOptions& options = {}) {
+  plan_statistics(context, op, options).run(args);
+}
+
+template <class Op>
+void run_merge(const Context& context, const Op& op, const typename Op::Merge& args,
+               const PlanOptions& options = {}) {
+  plan_merge(context, op, options).run(args);
 }
 
 }  // namespace anydnn

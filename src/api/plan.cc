@@ -63,7 +63,11 @@ Plan::Plan(const Context& context, const Problem& problem, const PlanOptions& op
 const Context& Plan::context() const { return state_->context; }
 const Problem& Plan::problem() const { return state_->choice->request.problem; }
 std::span<const Operand> Plan::operands() const { return state_->choice->operands; }
-const Dims& Plan::output_dims() const { return std::ranges::find_if(operands(), &Operand::is_output)->dims; }
+const Dims& Plan::output_dims() const {
+  return std::ranges::find_if(operands(),
+                              [](const Operand& it) { return it.is_output() && !it.dims.empty(); })
+      ->dims;
+}
 const std::string& Plan::algorithm() const { return state_->choice->chosen.name; }
 size_t Plan::workspace_size() const { return state_->choice->chosen.workspace_size; }
 std::span<const Candidate> Plan::candidates() const { return state_->choice->candidates; }
@@ -114,6 +118,7 @@ void Plan::run(const Arguments& arguments, Workspace workspace) const {
     const std::span<std::byte> lent = checked_workspace(choice, workspace);
     call.workspace = aligned(lent.data());
     bind_arguments(choice.operands, arguments, lent, shared.device, call);
+    if (shared.device == Device::cpu) check_values(problem(), call.tensors);
     if (!choice.offer.prepare) return;
     const PreparedWeights& prepared = *arguments.prepared;
     if (prepared.format_ == nullptr) reject("the weights must come from Plan::prepare().");

@@ -26,6 +26,8 @@ class Generator {
     return data == Data::relu ? std::max(normal, 0.0) : normal;
   }
 
+  double draw_integer() { return static_cast<int32_t>(engine_()); }
+
  private:
   std::mt19937_64 engine_;
 };
@@ -46,7 +48,9 @@ reference::Evaluation make_inputs(const Problem& problem, const Recipe& recipe) 
 
     const bool is_activation = operand.name == "x" || operand.name == "dy" || operand.name == "a";
     const Data data = recipe.data == Data::relu && !is_activation ? Data::normal : recipe.data;
-    for (double& value : values.data) value = rounded(generator.draw(data), operand.dtype);
+    for (double& value : values.data)
+      value = operand.dtype == DataType::i32 ? generator.draw_integer()
+                                             : rounded(generator.draw(data), operand.dtype);
   }
   make_consistent(problem, evaluation);
   return evaluation;

@@ -26,7 +26,7 @@ class Judge {
   Judge(const Problem& problem, reference::Evaluation inputs, double most_flops = 4e8);
 
   // `outputs` is in the order of the operands; inputs among them are ignored.
-  Verdict operator()(std::span<const reference::Values> outputs) const;
+  Verdict operator()(std::span<const reference::Values> outputs, bool only_given = false) const;
 
   const reference::Evaluation& expected() const { return expected_; }
 

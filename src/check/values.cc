@@ -78,7 +78,8 @@ reference::Values read_values(const ConstTensor& tensor) {
   reference::Values values{tensor.dims(), std::vector<double>(static_cast<size_t>(tensor.dims().elements()))};
   const DataType dtype = tensor.dtype();
   walk(tensor, [&](int64_t index, int64_t offset) {
-    values[index] = is_half(dtype)           ? HalfFormat(dtype).decode(tensor.data<uint16_t>()[offset])
+    values[index] = dtype == DataType::i32   ? tensor.data<int32_t>()[offset]
+                    : is_half(dtype)         ? HalfFormat(dtype).decode(tensor.data<uint16_t>()[offset])
                     : dtype == DataType::f64 ? tensor.data<double>()[offset]
                                              : tensor.data<float>()[offset];
   });
@@ -90,6 +91,8 @@ void write_values(const reference::Values& values, const Tensor& tensor) {
   walk(tensor, [&](int64_t index, int64_t offset) {
     if (is_half(dtype)) {
       tensor.data<uint16_t>()[offset] = HalfFormat(dtype).encode(values[index]);
+    } else if (dtype == DataType::i32) {
+      tensor.data<int32_t>()[offset] = std::isnan(values[index]) ? -1 : static_cast<int32_t>(values[index]);
     } else if (dtype == DataType::f64) {
       tensor.data<double>()[offset] = values[index];
     } else {

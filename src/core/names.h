@@ -15,15 +15,19 @@ namespace anydnn {
 using Names = std::span<const std::string_view>;
 
 Names names(ActivationKind);
+Names names(CombineKind);
 Names names(ConvMode);
 Names names(DataType);
 Names names(Device);
 Names names(ErrorCode);
 Names names(Layout);
+Names names(LocalNormKind);
 Names names(Math);
+Names names(NormKind);
 Names names(NormOps);
 Names names(Pass);
 Names names(PoolKind);
+Names names(ReduceKind);
 
 // False for a number that was cast to the enum but is none of its values.
 template <class Enum>

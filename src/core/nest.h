@@ -10,7 +10,7 @@
 
 namespace anydnn {
 
-inline constexpr size_t max_nest_operands = 5;
+inline constexpr size_t max_nest_operands = 8;
 
 template <class Value>
 using PerOperand = std::array<Value, max_nest_operands>;

@@ -9,6 +9,7 @@ namespace anydnn {
 size_t size_of(DataType dtype) {
   switch (dtype) {
     case DataType::f32:
+    case DataType::i32:
       return 4;
     case DataType::f64:
       return 8;

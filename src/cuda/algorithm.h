@@ -21,6 +21,9 @@ std::span<const Algorithm> algorithms(const Activation& activation, Pass pass);
 std::span<const Algorithm> algorithms(const Pool& pool, Pass pass);
 std::span<const Algorithm> algorithms(const Softmax& softmax, Pass pass);
 
+// The other operations have none.
+std::span<const Algorithm> algorithms(const auto& /*op*/, Pass /*pass*/) { return {}; }
+
 // For an operation that is bound by memory, and goes `passes` times over a tensor of these dimensions.
 inline double seconds_to_stream(const Gpu& gpu, const Dims& dims, int passes) {
   return gpu.seconds({.bytes = passes * static_cast<double>(dims.elements()) * sizeof(float)});

@@ -7,6 +7,7 @@
 #include "cuda/algorithm.h"
 #include "cuda/runtime/indexer.h"
 #include "cuda/runtime/stream.h"
+#include "ops/norm.h"
 
 namespace anydnn::cuda {
 namespace {
@@ -18,7 +19,19 @@ std::string beyond_limits(const Problem& problem) {
     if (conv->add || conv->activation != ActivationKind::identity)
       return "fuses no add or activation on cuda";
   }
+  if (const auto* norm = std::get_if<Norm>(&problem.operation)) {
+    const ActivationKind activation = fused_activation(*norm).kind;
+    if (norm->kind != NormKind::batch || norm->mask || norm->ragged || norm->frozen ||
+        (problem.pass != Pass::forward && problem.pass != Pass::inference && problem.pass != Pass::backward))
+      return "has only plain batch normalization on cuda, in one piece";
+    if (activation != ActivationKind::identity && activation != ActivationKind::relu)
+      return "fuses only relu on cuda";
+  }
+  if (const auto* softmax = std::get_if<Softmax>(&problem.operation)) {
+    if (softmax->log || softmax->whole_samples) return "has only the plain softmax over channels on cuda";
+  }
   for (const Operand& operand : operands(problem)) {
+    if (operand.dims.empty()) continue;
     if (operand.dtype != DataType::f32)
       return fmt::format("needs f32 on cuda, got {}", to_string(operand.dtype));
     // An empty axis does not excuse the others, which kernels may still count through.
@@ -51,6 +64,7 @@ class CudaBackend final : public Backend {
     const Problem& problem = request.problem;
     const auto list =
         std::visit([&](const auto& op) { return algorithms(op, problem.pass); }, problem.operation);
+    if (list.empty()) return {{.name = "none", .declined = "this operation has no algorithm on cuda"}};
     const std::string reason = beyond_limits(problem);
     if (reason.empty()) return collect_offers(list, request, gpu_);
     std::vector<Offer> refusals;

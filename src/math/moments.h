@@ -21,6 +21,12 @@ constexpr Moments<Real> moments_about(Real pivot, Real count, Real sum, Real sum
   return {count, pivot + shift, sum_of_squares - sum * shift};
 }
 
+// Those of the same values, if their mean is taken to be 0.
+template <class Real>
+constexpr Moments<Real> about_zero(const Moments<Real>& moments) {
+  return {moments.count, 0, moments.squares + moments.count * moments.mean * moments.mean};
+}
+
 // `a` may be empty, but not `b`.
 template <class Real>
 constexpr Moments<Real> merge(const Moments<Real>& a, const Moments<Real>& b) {

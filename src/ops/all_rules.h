@@ -5,10 +5,16 @@
 
 #include "ops/activation.h"
 #include "ops/conv.h"
+#include "ops/ctc.h"
+#include "ops/dropout.h"
+#include "ops/grid.h"
+#include "ops/im2col.h"
+#include "ops/local_norm.h"
 #include "ops/matmul.h"
 #include "ops/norm.h"
 #include "ops/pool.h"
 #include "ops/softmax.h"
+#include "ops/tensor_ops.h"
 
 namespace anydnn {
 

@@ -6,6 +6,7 @@
 
 #include "core/errors.h"
 #include "core/footprint.h"
+#include "ops/operand.h"
 
 namespace anydnn {
 namespace {
@@ -52,7 +53,7 @@ void check_overlaps(std::span<const Operand> operands, const Call& call,
       const Operand& other = operands[j];
       if (!(operand.is_output() || other.is_output()) || !footprints[i].collides_with(footprints[j]))
         continue;
-      if (operand.may_replace != other.name) {
+      if (operand.may_replace != other.name && operand.may_also_replace != other.name) {
         reject("{} overlaps {}; it needs memory of its own.", operand.name, other.name);
       }
       if (tensor.data() != call.tensors[j].data() || !same_strides(tensor, call.tensors[j])) {
@@ -105,8 +106,7 @@ void bind_norm(const FoldedNorm& norm, int64_t channels, DataType dtype, Call& c
   auto* bound = call.tensors.data();
   for (const auto& [name, given] : tensors) {
     if (!given.present()) reject("{} is missing; it must be a tensor [{}].", name, channels);
-    *bound =
-        bind_tensor({name, {channels}, dtype == DataType::f64 ? dtype : DataType::f32}, given, Device::cpu);
+    *bound = bind_tensor({name, {channels}, computed_type(dtype)}, given, Device::cpu);
     checked_footprint(name, *bound++);
   }
 }
@@ -129,7 +129,8 @@ void bind_arguments(std::span<const Operand> operands, const Arguments& argument
   }
 
   call.scalars = arguments.scalars;
-  if (operands.front().dtype != DataType::f64) {
+  if (operands.front().dtype != DataType::f64 &&
+      std::ranges::find_if(operands, &Operand::is_output)->dtype != DataType::f64) {
     call.scalars.alpha = nearest_f32(call.scalars.alpha);
     call.scalars.beta = nearest_f32(call.scalars.beta);
     call.scalars.z_scale = nearest_f32(call.scalars.z_scale);

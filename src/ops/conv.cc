@@ -5,6 +5,7 @@
 #include "core/errors.h"
 #include "core/footprint.h"
 #include "core/integers.h"
+#include "ops/activation.h"
 #include "ops/problem.h"
 
 namespace anydnn {
@@ -70,6 +71,7 @@ int64_t y_size(const Conv& conv, int axis) {
 }  // namespace
 
 void Rules<Conv>::normalize(Conv& conv) {
+  normalize_coefficient(conv.activation, conv.coefficient);
   check_shape("x", conv.x, 3, 5);
   check_shape("w", conv.w, conv.x.rank(), conv.x.rank());
   for (const int64_t size : conv.w) {

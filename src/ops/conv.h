@@ -25,6 +25,7 @@ struct Rules<Conv> {
     visit("output_pad", conv.output_padding, Presence::optional);
     visit("add", conv.add, Presence::optional);
     visit("activation", conv.activation, Presence::optional);
+    visit("coefficient", conv.coefficient, Presence::optional);
     visit("layout", conv.layout, Presence::printed);
     visit("dtype", conv.dtype, Presence::printed);
   }

@@ -2,6 +2,7 @@
 
 #include "core/errors.h"
 #include "core/footprint.h"
+#include "ops/operand.h"
 #include "ops/problem.h"
 
 namespace anydnn {
@@ -35,10 +36,7 @@ Dims Rules<Pool>::y_dims(const Pool& pool) {
 }
 
 std::vector<Operand> Rules<Pool>::operands(const Pool& pool, Pass pass) {
-  const auto tensor = [&](std::string_view operand, const Dims& dims, Access access = Access::read) {
-    return Operand{
-        .name = operand, .dims = dims, .dtype = pool.dtype, .layout = pool.layout, .access = access};
-  };
+  const Operands tensor{pool.dtype, pool.layout};
   Operand x = tensor("x", pool.x);
   if (pass == Pass::forward) return {x, tensor("y", y_dims(pool), Access::blend)};
   x.optional = pool.kind != PoolKind::max;

@@ -19,7 +19,13 @@ void check_pass(const Problem& problem) {
 }
 
 template <class Field>
-void check_enum(std::string_view key, const Field& field, Presence /*presence*/) {
+void check_enum(std::string_view key, const Field& field, Presence presence) {
+  if constexpr (requires { field.has_value(); }) {
+    if (field) check_enum(key, *field, presence);
+  }
+  if constexpr (std::is_same_v<Field, DataType>) {
+    if (field == DataType::i32) reject("{} is i32, but must be f32, f64, bf16 or f16.", key);
+  }
   if constexpr (std::is_enum_v<Field>) {
     if (!is_named(field)) reject("{} is {}, which is not one of its values.", key, static_cast<int>(field));
   }
@@ -60,8 +66,17 @@ size_t hash(const Problem& problem) {
 }
 
 std::vector<Pass> passes(const Operation& operation) {
-  return with_rules(operation, [](auto rules, const auto&) {
-    return std::vector(rules.passes.begin(), rules.passes.end());
+  return with_rules(operation, [](auto rules, const auto& op) {
+    std::span<const Pass> own = rules.passes;
+    if constexpr (requires { rules.passes_of(op); }) own = rules.passes_of(op);
+    return std::vector(own.begin(), own.end());
+  });
+}
+
+void check_values(const Problem& problem, std::span<const Tensor> tensors) {
+  with_rules(problem.operation, [&](auto rules, const auto& op) {
+    if constexpr (requires { rules.check_values(op, problem.pass, tensors); })
+      rules.check_values(op, problem.pass, tensors);
   });
 }
 

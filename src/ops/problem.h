@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 
 #include "anydnn/error.h"
@@ -10,6 +11,9 @@ namespace anydnn {
 
 // The same problem with one value per axis in each per-axis field. Refuses an invalid one.
 Problem normalized(Problem problem);
+
+// Refuses lengths and labels that are out of range. The tensors are bound, and on the host.
+void check_values(const Problem& problem, std::span<const Tensor> tensors);
 
 // "conv backward_data"
 std::string title(const Problem& problem);

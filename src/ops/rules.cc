@@ -27,6 +27,13 @@ void normalize_per_axis(std::string_view name, Dims& values, int axes, int64_t l
   }
 }
 
+void check_lengths(std::string_view name, const Tensor& lengths, int64_t most) {
+  for (int64_t i = 0; i < lengths.dims()[0]; ++i) {
+    const int32_t length = lengths.data<int32_t>()[i * lengths.strides()[0]];
+    if (length < 0 || length > most) reject("{}[{}] is {}, but must be from 0 to {}.", name, i, length, most);
+  }
+}
+
 int64_t window_positions(const Dims& x, int axis, int64_t window_span, int64_t stride, int64_t before,
                          int64_t after) {
   const int64_t padded = x[axis] + before + after;

@@ -1,13 +1,15 @@
 #include "ops/softmax.h"
 
-#include "ops/same_shape.h"
+#include "ops/operand.h"
 
 namespace anydnn {
 
 void Rules<Softmax>::normalize(Softmax& softmax) { check_shape("x", softmax.x, 2, 5); }
 
 std::vector<Operand> Rules<Softmax>::operands(const Softmax& softmax, Pass pass) {
-  return same_shape_operands(softmax, pass, "y");
+  const Operands tensor{softmax.dtype, softmax.layout};
+  if (pass == Pass::forward) return {tensor("x", softmax.x), tensor("y", softmax.x, Access::blend, "x")};
+  return {tensor("y", softmax.x), tensor("dy", softmax.x), tensor("dx", softmax.x, Access::blend, "dy")};
 }
 
 double Rules<Softmax>::flops(const Softmax& softmax, Pass pass) {

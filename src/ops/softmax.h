@@ -13,6 +13,8 @@ struct Rules<Softmax> {
 
   static void fields(auto& softmax, auto&& visit) {
     visit("x", softmax.x, Presence::required);
+    visit("log", softmax.log, Presence::optional);
+    visit("whole_samples", softmax.whole_samples, Presence::optional);
     visit("layout", softmax.layout, Presence::printed);
     visit("dtype", softmax.dtype, Presence::printed);
   }

@@ -29,6 +29,11 @@ std::string spell(Enum value) {
   return std::string(to_string(value));
 }
 
+template <class Value>
+std::string spell(const std::optional<Value>& value) {
+  return value ? spell(*value) : "";
+}
+
 // A per-axis field has its default value if that repeats on every axis.
 bool has_value(std::string_view spelling, std::string_view usual) {
   while (spelling.starts_with(usual) && spelling.substr(usual.size()).starts_with('x')) {
@@ -76,6 +81,11 @@ void read(std::string_view key, std::string_view text, Enum& value) {
   const auto parsed = parse_name<Enum>(text);
   if (!parsed) reject("{}={} must be one of {}.", key, printable(text), fmt::join(names(value), ", "));
   value = *parsed;
+}
+
+template <class Value>
+void read(std::string_view key, std::string_view text, std::optional<Value>& value) {
+  read(key, text, value.emplace());
 }
 
 // The words before any comment, in lower case, with "key = value" closed up to one.

@@ -23,6 +23,8 @@ Encoding encoding_of(DataType dtype) {
       return {0x3f00'3f00'3f00'3f00, 0x007f'007f'007f'007f};
     case DataType::f16:
       return {0x3800'3800'3800'3800, 0x03ff'03ff'03ff'03ff};
+    case DataType::i32:
+      return {0, 0};  // valid as any length
   }
   reject("{} is not a data type.", static_cast<int>(dtype));
 }

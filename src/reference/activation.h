@@ -1,16 +1,19 @@
 #pragma once
 
+#include <optional>
+
 #include "anydnn/activation.h"
 
 namespace anydnn::reference {
 
-inline double activate(ActivationKind kind, double x) {
-  return kind == ActivationKind::relu && x < 0 ? 0 : x;
-}
+struct Function {
+  ActivationKind kind = ActivationKind::identity;
+  std::optional<double> coefficient{};
 
-// ReLU stops the gradient at zero and below, and so lets it through at NaN.
-inline double gradient(ActivationKind kind, double x, double dy) {
-  return kind == ActivationKind::relu && x <= 0 ? 0 : dy;
-}
+  double operator()(double x) const;
+  // Where the function is flat, it stops even a dy of NaN. At a kink it takes the lower side, or the flat
+  // one.
+  double gradient(double x, double y, double dy) const;
+};
 
 }  // namespace anydnn::reference

@@ -142,7 +142,7 @@ void finish_forward(const Conv& conv, double sum, int64_t index, Evaluation& eva
   evaluation.blend(sum, value);
   if (bias.present()) value += bias[index / pixels_of(y.dims) % y.dims[1]];
   if (z.present() && evaluation.scalars.z_scale != 0) value += evaluation.scalars.z_scale * z[index];
-  value = activate(conv.activation, value);
+  value = Function{conv.activation, conv.coefficient}(value);
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ struct Values {
   std::vector<double> data;
 
   bool present() const { return !dims.empty(); }
+  double value_or(int64_t index, double if_absent) const { return present() ? (*this)[index] : if_absent; }
   double operator[](int64_t index) const { return data[static_cast<size_t>(index)]; }
   double& operator[](int64_t index) { return data[static_cast<size_t>(index)]; }
 };
@@ -40,6 +41,20 @@ struct Evaluation {
   }
 };
 
+// An evaluation's operands by name. One that the problem lacks is absent.
+class Named {
+ public:
+  Named(const Problem& problem, Evaluation& evaluation)
+      : described_(operands(problem)), evaluation_(evaluation) {}
+
+  Values& operator[](std::string_view name);
+
+ private:
+  std::vector<Operand> described_;
+  Evaluation& evaluation_;
+  Values absent_;
+};
+
 // Operations are in normal form, as Plan::problem() and parse_problem() give them.
 void evaluate(const Problem& problem, Evaluation& evaluation);
 
@@ -49,5 +64,15 @@ void evaluate(const Norm& norm, Pass pass, Evaluation& evaluation);
 void evaluate(const Activation& activation, Pass pass, Evaluation& evaluation);
 void evaluate(const Pool& pool, Pass pass, Evaluation& evaluation);
 void evaluate(const Softmax& softmax, Pass pass, Evaluation& evaluation);
+void evaluate(const Dropout& dropout, Pass pass, Evaluation& evaluation);
+void evaluate(const LocalNorm& norm, Pass pass, Evaluation& evaluation);
+void evaluate(const Fill& fill, Pass pass, Evaluation& evaluation);
+void evaluate(const Transform& transform, Pass pass, Evaluation& evaluation);
+void evaluate(const Combine& combine, Pass pass, Evaluation& evaluation);
+void evaluate(const Reduce& reduce, Pass pass, Evaluation& evaluation);
+void evaluate(const Ctc& ctc, Pass pass, Evaluation& evaluation);
+void evaluate(const AffineGrid& grid, Pass pass, Evaluation& evaluation);
+void evaluate(const GridSample& sample, Pass pass, Evaluation& evaluation);
+void evaluate(const Im2col& im2col, Pass pass, Evaluation& evaluation);
 
 }  // namespace anydnn::reference

@@ -41,6 +41,12 @@ Problem as_tested(Problem problem) {
   return problem;
 }
 
+std::vector<Pass> tested_passes(const Operation& operation) {
+  if (tested_device() == Device::cpu) return passes(operation);
+  if (std::holds_alternative<Norm>(operation)) return {Pass::forward, Pass::backward, Pass::inference};
+  return operation.index() <= Operation(Softmax()).index() ? passes(operation) : std::vector<Pass>();
+}
+
 Mirror::Mirror(const Context& context, std::span<std::byte> host)
     : context_(context), host_(host), copy_(context, {std::ssize(as_floats(host))}) {
   copy(context_, as_floats(host_), copy_);

@@ -29,6 +29,9 @@ Context tested_context(const std::string& target = {}, ContextOptions options = 
 // The problem in f32 if the tested device has no other type, so that every row of a table counts there too.
 Problem as_tested(Problem problem);
 
+// Those of an operation that the tested device has.
+std::vector<Pass> tested_passes(const Operation& operation);
+
 // A GPU's copy of some host memory, byte for byte.
 class Mirror {
  public:

@@ -54,7 +54,7 @@ testing::AssertionResult matches_finite_differences(std::string_view operation) 
   int64_t compared = 0;
   for (const Operand& operand : forward.described) {
     Values* input = forward.find(operand.name);
-    if (operand.is_output() || input == nullptr) continue;
+    if (operand.is_output() || operand.dtype == DataType::i32 || input == nullptr) continue;
     const Values& gradient = *backward.find("d" + std::string(operand.name));
     for (int64_t i = 0; i < std::ssize(input->data); ++i, ++compared) {
       double& element = (*input)[i];

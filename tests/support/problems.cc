@@ -7,30 +7,10 @@
 namespace anydnn::test {
 namespace {
 
-Layout random_layout(Random& random) { return random.pick({Layout::nchw, Layout::nhwc}); }
-DataType random_dtype(Random& random) { return random.one_in(4) ? DataType::f64 : DataType::f32; }
-DataType random_product_dtype(Random& random) {
-  return random.one_in(4) ? random.pick({DataType::bf16, DataType::bf16, DataType::f16})
-                          : random_dtype(random);
-}
-int64_t random_batch(Random& random) { return random.one_in(30) ? 0 : random.size(5); }
-
 // Shorter as there are more axes, so that the volume stays about the same.
 int64_t random_extent(Random& random, int64_t axes) {
   return random.between(1, axes == 1 ? 70 : axes == 2 ? 17 : 6);
 }
-
-Dims random_image(Random& random, int64_t axes) {
-  Dims x{random_batch(random), random.size(80)};
-  for (int axis = 0; axis < axes; ++axis) x.push_back(random_extent(random, axes));
-  return x;
-}
-
-Operation random_like(const Matmul&, Random& random) { return random_matmul(random); }
-Operation random_like(const Norm&, Random& random) { return random_norm(random); }
-Operation random_like(const Activation&, Random& random) { return random_activation(random); }
-Operation random_like(const Pool&, Random& random) { return random_pool(random); }
-Operation random_like(const Softmax&, Random& random) { return random_softmax(random); }
 
 constexpr std::array large = {
     "conv x=4x35x19x21 w=37x35x3x3 pad=1 layout=nhwc",
@@ -53,6 +33,24 @@ constexpr std::array large = {
     "softmax x=9x37x28x28 layout=nchw",
 };
 
+constexpr std::array large_on_cpu = {
+    "norm x=9x37x27x27 ops=norm_add_activation mask=true ragged=true layout=nchw",
+    "norm x=2x3000 parts=20",
+    "norm x=3x36x45x45 kind=group groups=4 ops=norm_activation activation=swish layout=nhwc dtype=bf16",
+    "norm x=500x301 kind=layer",
+    "dropout x=9x37x27x27 probability=0.3",
+    "local_norm x=3x37x28x28 strength=1",
+    "fill y=9x37x28x28",
+    "transform x=9x37x28x28 y_layout=nhwc",
+    "combine a=9x37x28x28 b=1x37x1x28 kind=max",
+    "reduce x=9x37x28x28 y=1x37x1x1 kind=min indices=true layout=nhwc",
+    "reduce x=9x37x28x28 y=9x1x28x1",
+    "ctc x=90x8x29 labels=20",
+    "affine_grid size=6x80x90",
+    "grid_sample x=2x19x30x30 size=40x40",
+    "im2col x=3x9x40x40 window=3 pad=1",
+};
+
 Conv random_plain_conv(Random& random) {
   // Each fast algorithm takes a kind of geometry that pure chance would seldom draw.
   enum class Shape { any, three_by_three, depthwise, one_channel };
@@ -73,7 +71,7 @@ Conv random_plain_conv(Random& random) {
             .dilation = {},
             .groups = groups,
             .layout = random_layout(random),
-            .dtype = random_product_dtype(random)};
+            .dtype = random_dtype(random)};
   const bool has_stride = !common && !random.one_in(is_thin ? 2 : 4);
   for (int axis = 0; axis < axes; ++axis) {
     const int64_t longest = axes == 3 ? 3 : axes == 2 ? 7 : is_thin ? 40 : 12;
@@ -104,6 +102,21 @@ Conv transposed(Conv conv, Random& random) {
 
 }  // namespace
 
+Layout random_layout(Random& random) { return random.pick({Layout::nchw, Layout::nhwc}); }
+
+DataType random_dtype(Random& random) {
+  if (random.one_in(4)) return random.pick({DataType::bf16, DataType::bf16, DataType::f16});
+  return random.one_in(4) ? DataType::f64 : DataType::f32;
+}
+
+int64_t random_batch(Random& random) { return random.one_in(30) ? 0 : random.size(5); }
+
+Dims random_image(Random& random, int64_t axes) {
+  Dims x{random_batch(random), random.size(80)};
+  for (int axis = 0; axis < axes; ++axis) x.push_back(random_extent(random, axes));
+  return x;
+}
+
 Conv random_conv(Random& random, Pass pass) {
   Conv conv = random_plain_conv(random);
   const bool is_uneven = random.one_in(4);
@@ -117,7 +130,7 @@ Conv random_conv(Random& random, Pass pass) {
   if (random.one_in(5)) conv = transposed(conv, random);
   if (pass == Pass::forward || pass == Pass::inference) {
     conv.add = random.one_in(4);
-    conv.activation = random.one_in(4) ? ActivationKind::relu : ActivationKind::identity;
+    conv.activation = random.one_in(3) ? random_activation_kind(random) : ActivationKind::identity;
   }
   return conv;
 }
@@ -125,49 +138,7 @@ Conv random_conv(Random& random, Pass pass) {
 Matmul random_matmul(Random& random) {
   const auto size = [&](int64_t most) { return random.one_in(30) ? 0 : random.size(most); };
   const int64_t m = size(150), k = size(700), n = size(150);
-  return {.a = {m, k}, .b = {k, n}, .dtype = random_product_dtype(random)};
-}
-
-Norm random_norm(Random& random) {
-  Dims x = random_image(random, random.between(0, 3));
-  // With only two or three values in a channel, dx is nothing but cancellation.
-  while (x[0] > 0 && x.elements() / x[1] < 6) ++x[0];
-  return {.x = x,
-          .ops = random.pick({NormOps::norm, NormOps::norm_activation, NormOps::norm_add_activation}),
-          .activation = random.one_in(4) ? ActivationKind::identity : ActivationKind::relu,
-          .epsilon = random.pick({1e-5, 1e-3}),
-          .layout = random_layout(random),
-          .dtype = random_dtype(random)};
-}
-
-Activation random_activation(Random& random) {
-  return {.x = random_image(random, random.between(0, 3)),
-          .kind = random.pick({ActivationKind::identity, ActivationKind::relu}),
-          .layout = random_layout(random),
-          .dtype = random_dtype(random)};
-}
-
-Pool random_pool(Random& random) {
-  const int64_t axes = random.pick({1, 2, 2, 3});
-  Pool pool{.x = random_image(random, axes),
-            .kind = random.pick({PoolKind::max, PoolKind::average, PoolKind::average_exclude_padding}),
-            .padding = {},
-            .layout = random_layout(random),
-            .dtype = random_dtype(random)};
-  for (int axis = 0; axis < axes; ++axis) {
-    const int64_t extent = pool.x[axis + 2];
-    const int64_t window = random.one_in(8) ? extent : random.between(1, std::min<int64_t>(extent, 5));
-    pool.window.push_back(window);
-    pool.stride.push_back(random.one_in(3) ? window : random.size(4));
-    pool.padding.push_back(random.between(0, window / 2));
-  }
-  return pool;
-}
-
-Softmax random_softmax(Random& random) {
-  return {.x = random_image(random, random.between(0, 3)),
-          .layout = random_layout(random),
-          .dtype = random_dtype(random)};
+  return {.a = {m, k}, .b = {k, n}, .dtype = random_dtype(random)};
 }
 
 Trial random_trial(Random& random) {
@@ -176,7 +147,9 @@ Trial random_trial(Random& random) {
                      .scalars = {.alpha = random.pick({1.0, 1.0, -0.75}),
                                  .beta = random.pick({0.0, 0.0, 1.0, 0.5}),
                                  .momentum = random.pick({0.1, 0.5}),
-                                 .z_scale = random.pick({1.0, -2.0})},
+                                 .z_scale = random.pick({1.0, -2.0}),
+                                 .seed = random.pick<uint64_t>({0, 0x123456789abcdef}),
+                                 .step = random.pick<uint64_t>({3, uint64_t{5} << 32})},
                      .optional_operands = !random.one_in(3)},
           .strides = random.pick({Strides::dense, Strides::dense, Strides::mixed, Strides::arbitrary}),
           .options = {.workspace_limit =
@@ -186,21 +159,38 @@ Trial random_trial(Random& random) {
 }
 
 Problem Kind::draw(Random& random) const {
-  const auto like = [&]<class Op>(const Op& op) -> Operation {
-    if constexpr (std::is_same_v<Op, Conv>) {
-      return random_conv(random, blank.pass);
-    } else {
-      return random_like(op, random);
-    }
-  };
-  return as_tested({std::visit(like, blank.operation), blank.pass});
+  // In the order of Operation's alternatives.
+  const std::function<Operation(Random&)> draws[] = {
+      [&](Random& own) { return random_conv(own, blank.pass); },
+      random_matmul,
+      [&](Random& own) { return random_norm(own, blank.pass); },
+      random_activation,
+      random_pool,
+      random_softmax,
+      random_dropout,
+      random_local_norm,
+      random_fill,
+      random_transform,
+      random_combine,
+      random_reduce,
+      random_ctc,
+      random_affine_grid,
+      random_grid_sample,
+      random_im2col};
+  static_assert(std::size(draws) == std::variant_size_v<Operation>);
+  return as_tested({draws[blank.operation.index()](random), blank.pass});
 }
 
 std::vector<Problem> Kind::large_problems() const {
+  std::vector<const char*> texts(large.begin(), large.end());
+  if (tested_device() == Device::cpu) texts.insert(texts.end(), large_on_cpu.begin(), large_on_cpu.end());
   std::vector<Problem> problems;
-  for (const char* text : large) {
+  for (const char* text : texts) {
     const Operation operation = parse_problem(text).operation;
-    if (operation.index() == blank.operation.index()) problems.push_back(as_tested({operation, blank.pass}));
+    const auto* norm = std::get_if<Norm>(&operation);
+    if (norm != nullptr && (norm->parts > 1) != (blank.pass == Pass::merge)) continue;
+    if (operation.index() == blank.operation.index() && std::ranges::count(passes(operation), blank.pass) > 0)
+      problems.push_back(as_tested({operation, blank.pass}));
   }
   if (problems.empty()) throw std::logic_error("there is no large problem for " + name());
   return problems;
@@ -217,7 +207,7 @@ std::vector<Kind> all_kinds() {
   }(Operation());
   std::vector<Kind> kinds;
   for (const Operation& operation : blanks) {
-    for (const Pass pass : passes(operation)) kinds.push_back({{operation, pass}});
+    for (const Pass pass : tested_passes(operation)) kinds.push_back({{operation, pass}});
   }
   return kinds;
 }

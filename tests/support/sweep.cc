@@ -12,11 +12,12 @@ testing::AssertionResult every_form_matches_reference(std::string_view operation
       {"layout=nchw dtype=f64", {.recipe = {.scalars = blending}, .in_place = true}},
       {"layout=nhwc", {.recipe = {.scalars = blending}, .in_place = true}},
       {"layout=nhwc dtype=f64", {.recipe = {.seed = 2}, .strides = Strides::mixed}},
+      {"layout=nhwc dtype=bf16", {.recipe = {.seed = 4, .scalars = blending}}},
       {"layout=nchw", {.recipe = {.seed = 3, .scalars = blending}, .strides = Strides::arbitrary}},
   };
   for (const auto& [fields, trial] : forms) {
     const Operation described = parse_problem(operation, fields).operation;
-    for (const Pass pass : passes(described)) {
+    for (const Pass pass : tested_passes(described)) {
       if (auto result = Tester({described, pass}, trial).matches_reference(); !result) return result;
     }
   }

@@ -11,7 +11,7 @@ struct Case {
   std::string_view why, text;
 };
 
-// Holds each pass of an operation in text form to the reference, in both layouts and both data types: dense,
+// Holds each pass of an operation in text form to the reference, in both layouts and three data types: dense,
 // blended in place, and with operands whose strides differ.
 testing::AssertionResult every_form_matches_reference(std::string_view operation);
 

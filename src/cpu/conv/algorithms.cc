@@ -1,9 +1,9 @@
 #include "cpu/conv/algorithms.h"
 
+#include "core/axes.h"
 #include "cpu/conv/correlation.h"
-#include "cpu/layers/bias_gradient.h"
+#include "cpu/layers/algorithms.h"
 #include "cpu/runtime/tasks.h"
-#include "ops/problem.h"
 
 namespace anydnn::cpu {
 namespace {
@@ -70,25 +70,15 @@ Offer if_weights_are_finite(const ConvJob& job, const Machine& machine) {
   return result;
 }
 
-// The bias gradient is the filter gradient of a pointwise convolution of ones. This serves the half types.
-Offer offer_sum_of_products(const Request& request, const Machine& machine) {
+Offer offer_bias_gradient(const Request& request, const Machine& machine) {
   const auto& conv = std::get<Conv>(request.problem.operation);
-  if (storage_of(conv.dtype) == Storage::native) return decline("is for bf16 and f16");
   const Dims y = output_dims(conv);
-  Conv ones{.x = y, .w = Dims::filled(y.rank(), 1), .layout = conv.layout, .dtype = conv.dtype};
-  ones.x[1] = 1;
-  ones.w[0] = y[1];
-  const ConvJob job({normalized({ones, Pass::backward_filter}), request.workspace_limit}, machine);
-  Offer offer = offer_window_sum(job, machine);
-  if (!offer.declined.empty()) offer = offer_pixel_sum(job, machine);
-  offer.run = [ones, sum = std::move(offer.run)](const Call& call) {
-    uint16_t one = ones.dtype == DataType::bf16 ? 0x3f80 : 0x3c00;
-    const auto& [dy, dbias] = call.operands<2>();
-    Call product = call;
-    product.tensors = {
-        Tensor(&one, ones.dtype, ones.x, Dims::filled(ones.x.rank(), 0)), dy,
-        Tensor(dbias.data(), ones.dtype, ones.w, Dims::filled(ones.w.rank(), dbias.strides()[0]))};
-    sum(product);
+  Reduce sum{.x = y, .y = Dims::filled(y.rank(), 1), .layout = conv.layout, .dtype = conv.dtype};
+  sum.y[1] = y[1];
+  Offer offer = offer_reduce({{sum}, request.workspace_limit}, machine);
+  offer.run = [sum, run = std::move(offer.run)](Call call) {
+    call.tensors[1] = spread(call.tensors[1], Axes::range(1, 2), sum.y);
+    run(call);
   };
   return offer;
 }
@@ -123,10 +113,7 @@ constexpr Algorithm filter_gradients[] = {
     {"winograd_7", listed<by_rows<offer_winograd_gradient, 7>>},
 };
 
-constexpr Algorithm bias_gradients[] = {
-    {"channel_sum", offer_bias_gradient},
-    {"implicit_gemm", offer_sum_of_products},
-};
+constexpr Algorithm bias_gradients[] = {{"channel_sum", offer_bias_gradient}};
 
 }  // namespace
 

@@ -23,7 +23,7 @@ struct Destination {
   const ChannelNorm* norm = nullptr;
   int64_t norm_group_stride = 0;
   T alpha = 1, beta = 0, z_scale = 0;
-  ActivationKind activation = ActivationKind::identity;
+  Nonlinearity activation{};
   bool may_stream = false;  // it is too large to stay in cache
 
   Destination of_group(int64_t group) const {
@@ -66,7 +66,7 @@ struct Destination {
     return {alpha, gains, shifts};
   }
 
-  bool needs_completing() const { return z.present() || activation != ActivationKind::identity; }
+  bool needs_completing() const { return z.present() || !activation.is_identity(); }
 
   // Whether kernels should write these channels past the caches, which saves reading their lines first.
   bool streams(int64_t first, int64_t count) const {
@@ -79,7 +79,7 @@ struct Destination {
 
   void complete(const Gemm<T>& gemm, const Box& box, const View<T>& values) const {
     if (z.present()) blend_box<T>(gemm, box, z_scale, z, 1, values);
-    if (activation != ActivationKind::identity) activate_box(gemm, box, values, activation);
+    if (!activation.is_identity()) activate_box(gemm, box, values, activation);
   }
 
   void write(const Gemm<T>& gemm, const Box& box, const View<T>& values) const {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "cpu/algorithm.h"
 #include "cpu/conv/view.h"
-#include "ops/algorithm.h"
 #include "ops/conv.h"
 
 namespace anydnn::cpu {
@@ -43,7 +43,7 @@ struct ConvJob {
   Direction direction;
   bool transposed;
   ConvMode mode;
-  ActivationKind activation;
+  Nonlinearity activation;
   Layout layout;
   DataType dtype;
   Math math;
@@ -61,7 +61,7 @@ struct ConvJob {
                                                                      : Direction::forward),
         transposed(conv.transposed),
         mode(conv.mode),
-        activation(conv.activation),
+        activation{conv.activation, conv.coefficient.value_or(0)},
         layout(conv.layout),
         dtype(conv.dtype),
         math(request.math),
@@ -83,11 +83,6 @@ View<T> filter_view(const ConvJob& job, const Tensor& filter) {
   View<T> view(as_correlated(filter, job.mode));
   view.group_stride = job.forward.out_channels * view.outer_stride;
   return view;
-}
-
-// Returns make(T()) for the type T that `dtype` is computed in.
-auto with_compute_type(DataType dtype, const auto& make) {
-  return dtype == DataType::f64 ? make(double()) : make(float());
 }
 
 }  // namespace anydnn::cpu

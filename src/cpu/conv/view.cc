@@ -82,10 +82,19 @@ void blend_box(const Gemm<T>& gemm, const Box& box, T alpha, const std::type_ide
 }
 
 template <class T>
-void activate_box(const Gemm<T>& gemm, const Box& box, const View<T>& values, ActivationKind kind) {
+void scale_box(const Gemm<T>& gemm, const Box& box, T factor, const View<T>& values) {
+  static constexpr T zero = 0;
   for_each_matrix(box, values, values,
                   [&](int64_t rows, int64_t columns, const Stored<T>& some, const auto&) {
-                    gemm.activate(rows, columns, some.matrix(), kind);
+                    gemm.blend(rows, columns, 1, {&zero, 0, 0}, factor, some);
+                  });
+}
+
+template <class T>
+void activate_box(const Gemm<T>& gemm, const Box& box, const View<T>& values, Nonlinearity function) {
+  for_each_matrix(box, values, values,
+                  [&](int64_t rows, int64_t columns, const Stored<T>& some, const auto&) {
+                    gemm.activate(rows, columns, some.matrix(), function);
                   });
 }
 
@@ -124,8 +133,10 @@ template void blend_box(const Gemm<float>&, const Box&, float, const View<const 
                         const View<float>&);
 template void blend_box(const Gemm<double>&, const Box&, double, const View<const double>&, double,
                         const View<double>&);
-template void activate_box(const Gemm<float>&, const Box&, const View<float>&, ActivationKind);
-template void activate_box(const Gemm<double>&, const Box&, const View<double>&, ActivationKind);
+template void scale_box(const Gemm<float>&, const Box&, float, const View<float>&);
+template void scale_box(const Gemm<double>&, const Box&, double, const View<double>&);
+template void activate_box(const Gemm<float>&, const Box&, const View<float>&, Nonlinearity);
+template void activate_box(const Gemm<double>&, const Box&, const View<double>&, Nonlinearity);
 template bool all_finite(const Gemm<float>&, const Box&, const View<const float>&);
 template bool all_finite(const Gemm<double>&, const Box&, const View<const double>&);
 

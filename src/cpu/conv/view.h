@@ -76,10 +76,6 @@ struct Steps {
 
 Steps steps_of(const Tensor& tensor);
 
-inline Storage storage_of(DataType dtype) {
-  return dtype == DataType::bf16 ? Storage::bf16 : dtype == DataType::f16 ? Storage::f16 : Storage::native;
-}
-
 template <class T>
 struct View : Steps {
   ByteOf<T>* data = nullptr;
@@ -141,8 +137,12 @@ void copy_box(const Gemm<T>& gemm, const Box& box, const std::type_identity_t<Vi
   blend_box<T>(gemm, box, 1, from, 0, to);
 }
 
+// Without reading the values if the factor is 0.
 template <class T>
-void activate_box(const Gemm<T>& gemm, const Box& box, const View<T>& values, ActivationKind kind);
+void scale_box(const Gemm<T>& gemm, const Box& box, T factor, const View<T>& values);
+
+template <class T>
+void activate_box(const Gemm<T>& gemm, const Box& box, const View<T>& values, Nonlinearity function);
 
 template <class T>
 bool all_finite(const Gemm<T>& gemm, const Box& box, const std::type_identity_t<View<const T>>& values);

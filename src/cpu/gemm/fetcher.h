@@ -13,8 +13,14 @@ namespace anydnn::cpu {
 // Any address will do. Locality 2 asks for L2, and 3 for L1, which a busy memory system is slower to ignore.
 template <int locality>
 [[gnu::always_inline]] inline void prefetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
-                     locality);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, locality);
+}
+
+// The element may lie outside of any tensor.
+template <class T>
+[[gnu::always_inline]] inline void prefetch_ahead(const T* from, int64_t elements) {
+  prefetch<3>(reinterpret_cast<uintptr_t>(from) + static_cast<uintptr_t>(elements) * sizeof(T));
 }
 
 // Parts of tensors that a task will touch next. Copies and transforms wait on memory while products leave it

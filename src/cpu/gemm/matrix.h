@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "anydnn/tensor.h"
 #include "core/integers.h"
 #include "cpu/runtime/machine.h"
 
@@ -30,6 +31,10 @@ struct Matrix {
 
 // How a tensor holds the values that are computed with as T. Only float has the half types.
 enum class Storage : uint8_t { native, bf16, f16 };
+
+inline Storage storage_of(DataType dtype) {
+  return dtype == DataType::bf16 ? Storage::bf16 : dtype == DataType::f16 ? Storage::f16 : Storage::native;
+}
 
 template <class T>
 constexpr int64_t element_bytes(Storage storage) {
@@ -73,6 +78,15 @@ struct Stored {
     return {reinterpret_cast<Element*>(data), row_stride, column_stride};
   }
 };
+
+// Of a tensor, from that many elements on.
+template <class T>
+Stored<T> last_two_axes(const Tensor& tensor, int64_t offset) {
+  const Storage storage = storage_of(tensor.dtype());
+  const int last = tensor.dims().rank() - 1;
+  return {tensor.data<std::byte>() + offset * element_bytes<T>(storage), tensor.strides()[last - 1],
+          tensor.strides()[last], storage};
+}
 
 // A matrix cut into panels of Gemm::panel_width columns. Within a panel, the rows follow each other.
 template <class T>

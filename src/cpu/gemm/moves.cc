@@ -98,12 +98,12 @@ void scale(int64_t rows, int64_t columns, Matrix<T> values, const Affine<T>& aff
 }
 
 template <class T>
-void activate(int64_t rows, int64_t columns, Matrix<T> values, ActivationKind kind) {
+void activate(int64_t rows, int64_t columns, Matrix<T> values, Nonlinearity function) {
   if (values.column_stride != 1 && columns > 1) {
-    for (int64_t i = 0; i < rows; ++i) activate<T>(columns, 1, values.at(i, 0).transposed(), kind);
+    for (int64_t i = 0; i < rows; ++i) activate<T>(columns, 1, values.at(i, 0).transposed(), function);
     return;
   }
-  with_activation(kind, [&](auto activation) HWY_ATTR {
+  with_activation(function, [&](auto activation) HWY_ATTR {
     for_each_vector<T>(rows, columns, [=](int64_t i, int64_t j, int64_t count) HWY_ATTR {
       T* const some = values.at(i, 0).data + j;
       store_first(activation.forward(load_first(some, count)), some, count);

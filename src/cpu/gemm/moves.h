@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
-#include "anydnn/activation.h"
 #include "cpu/gemm/matrix.h"
 #include "cpu/simd/target.h"
+#include "math/nonlinearity.h"
 
 namespace anydnn::cpu {
 
@@ -36,7 +36,7 @@ struct Moves {
   // In place. One direction must be contiguous.
   void (*scale)(int64_t rows, int64_t columns, Matrix<T> values, const Affine<T>& affine);
   // In place, and fast along contiguous rows.
-  void (*activate)(int64_t rows, int64_t columns, Matrix<T> values, ActivationKind kind);
+  void (*activate)(int64_t rows, int64_t columns, Matrix<T> values, Nonlinearity function);
 
   // Adds each of `count` matrices to another, whose rows may overlap. They are `from_step` and `to_step`
   // apart.

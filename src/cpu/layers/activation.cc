@@ -1,12 +1,10 @@
-// Activations, and with the identity also scaling, adding and converting layouts.
-
+#include "ops/activation.h"
 #include "cpu/layers/algorithms.h"
 #include "cpu/layers/cost.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/layers/activation.cc"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include <hwy/foreach_target.h>  // before highway.h
 
 #include "cpu/layers/tiles-inl.h"
 #include "cpu/simd/formulas-inl.h"
@@ -16,42 +14,40 @@ namespace anydnn::cpu::HWY_NAMESPACE {
 namespace {
 
 // The output comes first, so that it is written in order.
-enum : size_t { output, x, dy };
+enum : size_t { output, saved, dy };
 
-template <class Function>
-struct Forward {
-  HWY_INLINE auto operator()(const auto& at) const { return Function::forward(at.operand(x)); }
-};
-
-template <class Function>
-struct Backward {
-  HWY_INLINE auto operator()(const auto& at) const {
-    return Function::backward(at.operand(x), at.operand(dy));
-  }
-};
-
-template <class T, template <class> class Formula>
-void map(const Call& call, ActivationKind kind, const NestOperands& operands) {
+template <class T>
+void run(const TileEngine<T>& engine, Nonlinearity activation, bool is_forward, const Call& call) {
+  const auto& given = call.tensors;
+  const Blend<T> blend(call.scalars);
   const auto visit = [&](const Tile<T>& tile) {
-    with_activation(kind, [&]<class Function>(Function) {
-      map_tile(tile, blend_into<T>(output, call.scalars), Formula<Function>());
+    with_activation(activation, [&](auto function) {
+      if (is_forward) {
+        return map_tile(tile, [=](const auto& at)
+                                  HWY_ATTR { at.write(output, function.forward(at.operand(saved)), blend); });
+      }
+      map_tile(tile, [=](const auto& at) HWY_ATTR {
+        at.write(output, function.backward(at.operand(saved), at.operand(dy)), blend);
+      });
     });
   };
-  const PerOperand<Use> uses{blended(call.scalars.beta), Use::read,
-                             operands[dy] != nullptr ? Use::read : Use::none};
-  map_elements<T>(*call.executor, operands, uses, std::cref(visit));
+  const NestOperands tensors =
+      is_forward ? NestOperands{&given[1], &given[0]}
+                 : NestOperands{&given[3], &given[gradient_takes_output(activation.kind) ? 1 : 0], &given[2]};
+  const bool is_cheap = activation.kind == ActivationKind::identity ||
+                        activation.kind == ActivationKind::relu ||
+                        (!is_forward && gradient_takes_output(activation.kind));
+  engine.map(*call.executor, {tensors},
+             {blended(call.scalars.beta), Use::read, is_forward ? Use::none : Use::read},
+             (is_cheap ? 4.0 : 20.0) / lanes<T>, std::cref(visit));
 }
 
 Offer offer(const Request& request, const Machine& machine) {
   const auto& activation = std::get<Activation>(request.problem.operation);
-  const bool forward = request.problem.pass == Pass::forward;
-  return offer_for_type(activation.dtype, [&]<class T>(T) {
-    const auto run = [forward, kind = activation.kind](const Call& call) {
-      const auto& given = call.tensors;
-      if (forward) return map<T, Forward>(call, kind, {&given[1], &given[0]});
-      map<T, Backward>(call, kind, {&given[2], &given[0], &given[1]});
-    };
-    return Offer{.seconds = seconds_to_stream(request, machine, forward ? 2 : 3), .run = run};
+  return with_compute_type(activation.dtype, [&]<class T>(T) {
+    return Offer{.seconds = seconds_to_stream(request, machine),
+                 .run = std::bind_front(run<T>, TileEngine<T>(machine, bytes_of(request)),
+                                        nonlinearity_of(activation), request.problem.pass == Pass::forward)};
   });
 }
 

@@ -1,8 +1,6 @@
 #include "cpu/layers/channels.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstdlib>
 #include <limits>
 
 #include "cpu/runtime/tasks.h"
@@ -10,272 +8,251 @@
 namespace anydnn::cpu {
 namespace {
 
-// For totals of chunks. A thread's scratch will not do: the caller's belongs to the tasks that it runs.
+// For what chunks share. A thread's scratch will not do: the caller's belongs to the tasks that it runs.
 constexpr int64_t stack_bytes = 32 << 10;
 constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
 
-// How the elements are divided among tasks: channels into groups, and positions into chunks.
-struct Division {
-  Nest channels, positions;
-  Orientation orientation = Orientation::across;
-  int64_t width = 1;  // of a group, at most
-  int64_t chunks = 1;
-
-  // `memory` is for the totals of chunks.
-  Division(const NestOperands& tensors, ReduceOver over, int64_t memory) {
-    if (over == ReduceOver::axis_1) {
-      channels = Nest::in_memory_order(tensors, 1);
-      positions.enclose(loop_over(tensors, 1));
-    } else {
-      channels.enclose(loop_over(tensors, 1));
-      positions = Nest::in_memory_order(tensors, 1);
-    }
-    if (channels.elements() == 0) return;
-    if (reads_best_along()) orientation = Orientation::along;
-    divide(memory);
-  }
-
-  int64_t elements() const { return channels.elements() * positions.elements(); }
-  int64_t groups() const { return channels.elements() == 0 ? 0 : lines() * groups_per_line(); }
-  Range chunk(int64_t index) const { return Range{0, positions.elements()}.part(index, chunks); }
-
-  // A group stays within one run of the channels' innermost loop.
-  Range group(int64_t index) const {
-    const int64_t length = channels[0].size, line = index / groups_per_line() * length;
-    return Range{line, line + length}.piece(line + index % groups_per_line() * width, width);
-  }
-
-  int64_t shared_bytes() const {
-    return Arena::bytes_for<Total>(chunks * channels.elements()) +
-           Arena::bytes_for<Coefficients<double>>(channels.elements());
-  }
-
- private:
-  int64_t lines() const { return channels.elements() / channels[0].size; }
-  int64_t groups_per_line() const { return ceil_div(channels[0].size, width); }
-
-  // A short channel is not worth its own sums across lanes; transposing costs less.
-  bool reads_best_along() const {
-    constexpr int64_t fewest_positions = 128;
-    if (channels.elements() == 1) return true;
-    return std::abs(positions[0].strides[0]) < std::abs(channels[0].strides[0]) &&
-           positions[0].size >= max_lanes && positions.elements() >= fewest_positions;
-  }
-
-  void divide(int64_t memory) {
-    constexpr int64_t task_elements = 16 << 10, chunk_positions = 256, narrowest = 64;
-    constexpr int64_t most_tasks = 64, enough_tasks = 16;
-    const int64_t tasks = std::clamp<int64_t>(elements() / task_elements, 1, most_tasks);
-    const bool across = orientation == Orientation::across;
-    if (across) width = even_block(channels[0].size, max_columns, max_lanes);
-    if (groups() >= enough_tasks) return;
-
-    // A power of two shares out evenly among the usual numbers of threads.
-    const int64_t wanted = std::min(tasks / groups(), positions.elements() / chunk_positions);
-    chunks = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(wanted, 1))));
-    while (chunks > 1 && shared_bytes() > memory) chunks /= 2;
-    // Narrow groups come last, because pieces of rows prefetch badly.
-    while (across && 2 * groups() * chunks < std::min(tasks, enough_tasks) && width >= 2 * narrowest) {
-      width = round_up(width / 2, max_lanes);
-    }
-  }
-};
-
-template <class T>
-Total merged(const ChannelJob<T>& job, const Total& a, const Total& b) {
-  return a.count == 0 ? b : b.count == 0 ? a : job.merge(a, b);
+Totals take_totals(Arena& arena, int64_t count) {
+  return {arena.take<double>(count), arena.take<double>(count), arena.take<double>(count)};
 }
 
-// One task's hold on one group of channels at a time.
+void copy_totals(int64_t count, const Totals& from, const Totals& to) {
+  std::copy_n(from.counts, count, to.counts);
+  std::copy_n(from.firsts, count, to.firsts);
+  std::copy_n(from.seconds, count, to.seconds);
+}
+
+// One call.
 template <class T>
-class Group {
+struct Work {
+  const TileEngine<T>& tiles;
+  const ChannelOperands& operands;
+  const Grouping& grouping;
+  const ChannelJob<T>& job;
+  Division division;
+};
+
+// One task's hold on one team at a time.
+template <class T>
+class Team {
  public:
-  Group(const Division& division, const ChannelOperands& operands, const ChannelJob<T>& job, Arena scratch)
-      : division_(division),
-        operands_(operands),
-        job_(job),
-        columns_(*scratch.take<Columns<T>>(1)),
-        scratch_(scratch) {
-    columns_.orientation = division.orientation;
+  Team(const Work<T>& work, Arena scratch) : work_(work), division_(work.division), scratch_(scratch) {
+    const int64_t capacity = division_.team * division_.fold + max_lanes;
+    static_cast<Totals&>(state_) = take_totals(scratch_, capacity);
+    for (T*& array : state_.coefficients) array = scratch_.take<T>(capacity);
+    state_.orientation = division_.orientation;
   }
 
-  Range select(int64_t index) {
-    const int64_t old_width = channels_.size();
-    channels_ = division_.group(index);
-    if (channels_.size() != old_width) lay_out();
-    origins_ = origins_of<T>(operands_.tensors);
-    if (division_.elements() == 0) return channels_;
-    const PerOperand<int64_t> offsets = division_.channels.offsets(channels_.begin);
-    for (size_t i = 0; i < offsets.size(); ++i) origins_[i] += offsets[i];
-    return channels_;
+  Range select(int64_t index) { return channels_ = division_.team_at(index); }
+  const Channels<T>& state() const { return state_; }
+
+  void start() const { work_.job.start(channels_, state_); }
+  void finish() const { work_.job.finish(channels_, state_); }
+
+  void reduce(Range positions) const {
+    const int64_t count = channels_.size();
+    for (double* array : {state_.counts, state_.firsts, state_.seconds})
+      std::fill_n(array, count * division_.fold, 0.0);
+    repeat_coefficients();
+    for_each_stretch(positions, [&](Range some, bool counts) {
+      if (counts) walk(some, work_.operands.in_reduce, &ChannelJob<T>::reduce);
+    });
+    for (int64_t i = 1; i < division_.fold; ++i) work_.job.merge(count, state_.from(i * count), state_);
   }
 
-  void set(int64_t channel, const Coefficients<T>& values) {
-    for (int64_t column = channel - channels_.begin; column < used_columns_; column += channels_.size()) {
-      for (size_t i = 0; i < values.size(); ++i) columns_.coefficients[i][column] = values[i];
-    }
-  }
-
-  void start() {
-    for (int64_t channel = channels_.begin; channel < channels_.end; ++channel)
-      set(channel, job_.start(channel));
-  }
-
-  void reduce(Range positions) {
-    for (int64_t column = 0; column < used_columns_; ++column) columns_.set_total(column, {});
-    walk(positions, operands_.in_reduce, [&](const Tile<T>& tile) { job_.reduce(tile, columns_); });
-  }
-
-  Total total(int64_t channel) const {
-    Total sum{};
-    for (int64_t column = channel - channels_.begin; column < used_columns_; column += channels_.size()) {
-      sum = merged(job_, sum, columns_.total(column));
-    }
-    return sum;
-  }
-
-  void apply(Range positions) {
-    walk(positions, operands_.in_apply, [&](const Tile<T>& tile) { job_.apply(tile, columns_); });
+  void apply(Range positions) const {
+    repeat_coefficients();
+    for_each_stretch(positions, [&](Range some, bool counts) {
+      if (counts) return walk(some, work_.operands.in_apply, &ChannelJob<T>::apply);
+      PerOperand<Use> outputs = work_.operands.in_apply;
+      std::ranges::replace_if(
+          outputs, [](Use use) { return use != Use::write && use != Use::update; }, Use::none);
+      walk(some, outputs, nullptr);
+    });
   }
 
  private:
-  // Where the group's channels and the positions merge into one long loop, a row takes several positions.
-  void lay_out() {
-    constexpr int64_t shortest_row = 64;
-    const int64_t width = channels_.size();
-    nest_ = {};
-    nest_.enclose({width, division_.channels[0].strides});
-    for (int level = 0; level < division_.positions.depth(); ++level)
-      nest_.enclose(division_.positions[level]);
-    if (division_.orientation == Orientation::along) return;
-    row_length_ = round_up(shortest_row, width);
-    used_columns_ = std::clamp(nest_[0].size, width, row_length_);
+  using Step = void (ChannelJob<T>::*)(const Tile<T>&, const Channels<T>&) const;
+
+  void repeat_coefficients() const {
+    for (int64_t i = 1; i < division_.fold; ++i) {
+      for (T* array : state_.coefficients) std::copy_n(array, channels_.size(), array + i * channels_.size());
+    }
   }
 
-  void walk(Range positions, const PerOperand<Use>& uses, const auto& visit) const {
-    const Range steps{positions.begin * channels_.size(), positions.end * channels_.size()};
-    for_each_tile<T>({nest_, origins_, uses, row_length_}, steps, scratch_, std::cref(visit));
+  // Calls visit(positions, whether they lie within their sample's length).
+  void for_each_stretch(Range positions, const auto& visit) const {
+    const Grouping& grouping = work_.grouping;
+    if (grouping.lengths == nullptr) return visit(positions, true);
+    const int64_t size = grouping.steps * grouping.step;
+    for (int64_t first = positions.begin; first < positions.end; first = round_down(first, size) + size) {
+      const int64_t sample =
+          grouping.channels_per_sample > 0 ? channels_.begin / grouping.channels_per_sample : first / size;
+      const int64_t length = grouping.lengths->data<int32_t>()[sample * grouping.lengths->strides()[0]];
+      const int64_t start = round_down(first, size), end = std::min(positions.end, start + size);
+      const int64_t edge = std::clamp(start + length * grouping.step, first, end);
+      visit(Range{first, edge}, true);
+      visit(Range{edge, end}, false);
+    }
   }
 
+  void walk(Range positions, const PerOperand<Use>& uses, Step step) const {
+    const Loop &run = division_.positions[0], &channel = division_.channels[0];
+    const bool along = division_.orientation == Orientation::along;
+    Channels<T> state = state_;
+    const auto visit = [&](const Tile<T>& tile) {
+      step != nullptr ? (work_.job.*step)(tile, state) : work_.job.clear(tile);
+    };
+    const TileVisitor<T> visitor = std::cref(visit);
+
+    for (int64_t first = 0; first < channels_.size() && !positions.empty(); first += division_.width) {
+      static_cast<Totals&>(state) = state_.from(first);
+      for (size_t i = 0; i < coefficient_count; ++i) state.coefficients[i] = state_.coefficients[i] + first;
+      const Loop channels{std::min(division_.width, channels_.size() - first), channel.strides};
+      const PerOperand<int64_t> origin = division_.channels.offsets(channels_.begin + first);
+
+      for (int64_t position = positions.begin, count = 0; position < positions.end; position += count) {
+        const int64_t left = std::min(positions.end - position, run.size - position % run.size);
+        count = std::min(left, along ? tile_elements : max_tile_rows * division_.fold);
+        Slab slab{division_.positions.offsets(position), {count, run.strides}, channels};
+        for (size_t i = 0; i < origin.size(); ++i) slab.offsets[i] += origin[i];
+        if (along) std::swap(slab.rows, slab.columns);
+        if (const int64_t fold = std::min(division_.fold, count); fold > 1) {
+          count = round_down(count, fold);
+          slab.rows.size = count / fold;
+          slab.columns.size *= fold;
+          for (int64_t& stride : slab.rows.strides) stride *= fold;
+        }
+        slab.ahead = distance_ahead(slab, count == run.size);
+        state.first_position = position;
+        work_.tiles.present(work_.operands, uses, slab, scratch_, visitor);
+      }
+    }
+  }
+
+  int64_t distance_ahead(const Slab& slab, bool is_whole_run) const {
+    if (division_.orientation == Orientation::across)
+      return slab.rows.strides[0] * round_up(ceil_div(prefetch_elements, slab.columns.size), 4);
+    return is_whole_run && division_.positions[1].size > 1 ? division_.positions[1].strides[0]
+                                                           : prefetch_elements;
+  }
+
+  const Work<T>& work_;
   const Division& division_;
-  const ChannelOperands& operands_;
-  const ChannelJob<T>& job_;
-  Columns<T>& columns_;
   Arena scratch_;
+  Channels<T> state_{};
   Range channels_;
-  Nest nest_;
-  PerOperand<T*> origins_{};
-  int64_t row_length_ = 0, used_columns_ = 1;
 };
 
 template <class T>
 class Schedule {
  public:
-  Schedule(Executor& executor, const Division& division, const ChannelOperands& operands,
-           const ChannelJob<T>& job)
-      : executor_(executor), division_(division), operands_(operands), job_(job) {}
+  Schedule(Executor& executor, const Work<T>& work)
+      : executor_(executor), work_(work), division_(work.division) {}
 
   void only_apply() const {
-    for_each_piece([&](Group<T>& group, Range /*channels*/, int64_t chunk) {
-      group.start();
-      group.apply(division_.chunk(chunk));
+    for_each_piece([&](Team<T>& team, Range /*channels*/, int64_t chunk) {
+      team.start();
+      team.apply(division_.chunk(chunk));
     });
   }
 
   void whole_channels() const {
-    for_each_piece([&](Group<T>& group, Range channels, int64_t chunk) {
-      group.start();
-      group.reduce(division_.chunk(chunk));
-      for (int64_t c = channels.begin; c < channels.end; ++c) group.set(c, finished(c, group.total(c)));
-      if (applies()) group.apply(division_.chunk(chunk));
+    for_each_piece([&](Team<T>& team, Range /*channels*/, int64_t chunk) {
+      team.start();
+      team.reduce(division_.chunk(chunk));
+      team.finish();
+      if (applies()) team.apply(division_.chunk(chunk));
     });
   }
 
   void in_chunks(Arena shared) const {
     const int64_t count = division_.channels.elements();
-    Total* totals = shared.take<Total>(division_.chunks * count);
-    Coefficients<T>* coefficients = shared.take<Coefficients<T>>(count);
+    const Totals totals = take_totals(shared, division_.chunks * count);
+    std::array<T*, coefficient_count> coefficients{};
+    for (T*& array : coefficients) array = shared.take<T>(count);
 
-    for_each_piece([&](Group<T>& group, Range channels, int64_t chunk) {
-      group.start();
-      group.reduce(division_.chunk(chunk));
-      for (int64_t c = channels.begin; c < channels.end; ++c) totals[chunk * count + c] = group.total(c);
+    for_each_piece([&](Team<T>& team, Range channels, int64_t chunk) {
+      team.start();
+      team.reduce(division_.chunk(chunk));
+      copy_totals(channels.size(), team.state(), totals.from(chunk * count + channels.begin));
     });
 
-    constexpr int64_t merge_cycles = 10;
-    const int64_t tasks = task_count(executor_, static_cast<double>(merge_cycles * division_.chunks * count));
-    parallel_for(executor_, tasks, [&](int64_t task, Arena /*scratch*/) {
-      const Range own = Range{0, count}.part(task, tasks);
-      for (int64_t chunk = 1; chunk < division_.chunks; ++chunk) {
-        for (int64_t c = own.begin; c < own.end; ++c)
-          totals[c] = merged(job_, totals[c], totals[chunk * count + c]);
-      }
-      for (int64_t c = own.begin; c < own.end; ++c) coefficients[c] = finished(c, totals[c]);
-    });
+    constexpr double merge_cycles = 6;
+    for_each(division_.teams(), merge_cycles * static_cast<double>(division_.chunks * count),
+             [&](Team<T>& team, int64_t index) {
+               const Range channels = team.select(index);
+               copy_totals(channels.size(), totals.from(channels.begin), team.state());
+               for (int64_t chunk = 1; chunk < division_.chunks; ++chunk)
+                 work_.job.merge(channels.size(), totals.from(chunk * count + channels.begin), team.state());
+               team.start();
+               team.finish();
+               for (size_t i = 0; i < coefficient_count; ++i)
+                 std::copy_n(team.state().coefficients[i], channels.size(), coefficients[i] + channels.begin);
+             });
 
     if (!applies()) return;
-    for_each_piece([&](Group<T>& group, Range channels, int64_t chunk) {
-      for (int64_t c = channels.begin; c < channels.end; ++c) group.set(c, coefficients[c]);
+    for_each_piece([&](Team<T>& team, Range channels, int64_t chunk) {
+      for (size_t i = 0; i < coefficient_count; ++i)
+        std::copy_n(coefficients[i] + channels.begin, channels.size(), team.state().coefficients[i]);
       // Backwards, to begin with what is still in the cache.
-      group.apply(division_.chunk(division_.chunks - 1 - chunk));
+      team.apply(division_.chunk(division_.chunks - 1 - chunk));
     });
   }
 
  private:
-  bool applies() const { return operands_.in_apply != PerOperand<Use>{}; }
+  bool applies() const { return work_.operands.in_apply != PerOperand<Use>{}; }
 
-  Coefficients<T> finished(int64_t channel, const Total& total) const {
-    Coefficients<T> coefficients = job_.start(channel);
-    job_.finish(channel, total, coefficients);
-    return coefficients;
-  }
-
-  // Calls visit(group, its channels, chunk) for each chunk of each group, in parallel.
-  void for_each_piece(const auto& visit) const {
-    const int64_t groups = division_.groups(), pieces = groups * division_.chunks;
-    const double cycles = static_cast<double>(division_.elements()) * sizeof(T) / 4;
-    const int64_t tasks = std::min(pieces, task_count(executor_, cycles));
-    parallel_for(executor_, tasks, [&](int64_t task, Arena scratch) {
-      Group<T> group(division_, operands_, job_, scratch);
-      const Range own = Range{0, pieces}.part(task, tasks);
-      for (int64_t piece = own.begin; piece < own.end; ++piece) {
-        visit(group, group.select(piece % groups), piece / groups);
-      }
+  // Calls visit(team, index) for each index below `count`, in parallel.
+  void for_each(int64_t count, double cycles, const auto& visit) const {
+    parallel_ranges(executor_, count, cycles, [&](Range own, Arena scratch) {
+      Team<T> team(work_, scratch);
+      for (int64_t index = own.begin; index < own.end; ++index) visit(team, index);
+      work_.tiles.finish();
     });
   }
 
+  // Calls visit(team, its channels, chunk) for each chunk of each team.
+  void for_each_piece(const auto& visit) const {
+    const int64_t teams = division_.teams();
+    const auto cycles = static_cast<double>(division_.elements()) * sizeof(T) / 8 +
+                        30 * static_cast<double>(division_.channels.elements());
+    for_each(teams * division_.chunks, cycles,
+             [&](Team<T>& team, int64_t piece) { visit(team, team.select(piece % teams), piece / teams); });
+  }
+
   Executor& executor_;
+  const Work<T>& work_;
   const Division& division_;
-  const ChannelOperands& operands_;
-  const ChannelJob<T>& job_;
 };
 
 }  // namespace
 
-ChannelEngine::ChannelEngine(const Request& request, ReduceOver over) : over_(over) {
-  if (request.problem.pass == Pass::inference) return;
-  const Operand first = operands(request.problem).front();
-  const Tensor usual(nullptr, first.dtype, first.dims, dense_strides(first.dims, first.layout));
-  const auto budget = static_cast<int64_t>(std::min<size_t>(workspace_budget(request), unlimited));
-  const Division division({&usual}, over, budget);
-  if (division.chunks > 1 && division.shared_bytes() > stack_bytes) {
+template <class T>
+ChannelEngine<T>::ChannelEngine(const Machine& machine, const Tensor& usual, const Grouping& grouping,
+                                int tensors, size_t budget)
+    : tiles_(machine, tensors * static_cast<double>(usual.dims().elements()) *
+                          static_cast<double>(size_of(usual.dtype()))) {
+  const Division division({&usual}, grouping, static_cast<int64_t>(std::min<size_t>(budget, unlimited)));
+  if (division.chunks > 1 && division.shared_bytes() > stack_bytes)
     workspace_bytes_ = static_cast<size_t>(division.shared_bytes());
-  }
 }
 
 template <class T>
-void ChannelEngine::run(const Call& call, const ChannelOperands& operands, const ChannelJob<T>& job) const {
+void ChannelEngine<T>::run(const Call& call, const ChannelOperands& operands, const Grouping& grouping,
+                           const ChannelJob<T>& job) const {
   const bool reduces = operands.in_reduce != PerOperand<Use>{};
   const int64_t memory = std::max(stack_bytes, static_cast<int64_t>(workspace_bytes_));
-  const Division division(operands.tensors, over_, reduces ? memory : unlimited);
-  const Schedule<T> schedule(*call.executor, division, operands, job);
+  Work<T> work{tiles_, operands, grouping, job, {operands.tensors, grouping, reduces ? memory : unlimited}};
+  if (!operands.may_fold) work.division.fold = 1;
+  const Schedule<T> schedule(*call.executor, work);
   if (!reduces) return schedule.only_apply();
-  if (division.chunks == 1) return schedule.whole_channels();
+  if (work.division.chunks == 1) return schedule.whole_channels();
   alignas(cache_line_bytes) std::byte stack[stack_bytes];
   schedule.in_chunks({workspace_bytes_ > 0 ? call.workspace : stack, memory});
 }
 
-template void ChannelEngine::run(const Call&, const ChannelOperands&, const ChannelJob<float>&) const;
-template void ChannelEngine::run(const Call&, const ChannelOperands&, const ChannelJob<double>&) const;
+template class ChannelEngine<float>;
+template class ChannelEngine<double>;
 
 }  // namespace anydnn::cpu

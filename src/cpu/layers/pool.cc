@@ -1,15 +1,14 @@
 // Pooling: cuts the tensors into blocks that fit the cache, and hands them to the kernel with channels last.
 //
 // A block is some planes, that is channels or samples, by a box of pixels. In NHWC the kernel works on the
-// tensors themselves. Otherwise a block is transposed into the thread's scratch and back; if a window is too
-// large for that, the kernel takes one plane at a time. Each block writes its own part of the output and
-// reads whatever that part depends on, so tasks never meet.
+// tensors themselves. Otherwise, and for half types, a block is copied into the thread's scratch and back; if
+// a window is too large for that, the kernel takes one plane at a time. Each block writes its own part of the
+// output and reads whatever that part depends on, so tasks never meet.
 
 #include "core/nest.h"
 #include "cpu/layers/algorithms.h"
 #include "cpu/layers/cost.h"
 #include "cpu/layers/pool_kernel.h"
-#include "cpu/layers/strided_block.h"
 #include "cpu/layers/tiles.h"
 #include "cpu/runtime/tasks.h"
 
@@ -56,7 +55,8 @@ class Grid {
   }
 
   int64_t most_pixels() const {
-    int64_t outputs = 1, inputs = 1, owned = backward() ? 1 : 0;
+    int64_t outputs = 1, inputs = backward() && shape_.kind != PoolKind::max ? 0 : 1,
+            owned = backward() ? 1 : 0;
     for (size_t a = 0; a < 3; ++a) {
       const PoolAxis& axis = shape_.axes[a];
       const int64_t windows = std::min(axis.outputs, sides_[a] + earlier_windows(axis));
@@ -101,8 +101,12 @@ class Grid {
 template <class T>
 class Pooling {
  public:
-  Pooling(const PoolShape& shape, PoolKernel<T> kernel, const Call& call)
-      : shape_(shape), kernel_(kernel), call_(call) {
+  Pooling(const PoolShape& shape, PoolKernel<T> kernel, const Moves<T>& moves, const Call& call)
+      : shape_(shape),
+        kernel_(kernel),
+        moves_(moves),
+        call_(call),
+        storage_(storage_of(call.tensors[1].dtype())) {
     const auto& [first, second, third] = call.operands<3>();
     const bool forward = shape.pass == Pass::forward, reads_x = forward || shape.kind == PoolKind::max;
     tensors_ = {&second, reads_x ? &first : nullptr, forward ? nullptr : &third};
@@ -111,7 +115,7 @@ class Pooling {
     planes_.enclose(loop_over(tensors_, 1));
     planes_.enclose(loop_over(tensors_, 0));
 
-    transposes_ = planes_[0].size < kernel.lanes;
+    transposes_ = planes_[0].size < kernel.lanes || storage_ != Storage::native;
     for (const size_t i : {y, x, dx}) transposes_ |= uses_[i] != Use::none && planes_[0].strides[i] != 1;
   }
 
@@ -121,8 +125,8 @@ class Pooling {
     const Grid grid(shape_, block_bytes / (width * int64_t{sizeof(T)}));
     const int64_t fitting = (max_scratch_bytes - 3 * cache_line_bytes) / (width * int64_t{sizeof(T)});
     if (transposes_ && (grid.most_pixels() > fitting || planes_[0].size == 1)) {
-      transposes_ = false;
-      width = 1;
+      transposes_ = storage_ != Storage::native;
+      pitch_ = width = 1;
     }
 
     const int64_t length = planes_[0].size, groups = ceil_div(length, width);
@@ -152,19 +156,21 @@ class Pooling {
       if (!transposes_) continue;
       seen[i] = room_for(boxes[i], scratch);
       if (uses_[i] != Use::write)
-        copy(originals[i], planes_[0].strides[i], seen[i], 1, boxes[i], planes.size());
+        copy({originals[i], planes_[0].strides[i], storage_}, {seen[i]}, boxes[i], planes.size());
     }
-    kernel_.run(shape_, {.planes = transposes_ ? round_up(planes.size(), kernel_.lanes) : planes.size(),
-                         .outputs = region.outputs,
-                         .owned = region.owned,
-                         .x = seen[x],
-                         .y = seen[y],
-                         .dx = seen[dx],
-                         .alpha = static_cast<T>(call_.scalars.alpha),
-                         .beta = static_cast<T>(call_.scalars.beta)});
+    kernel_.run(shape_,
+                {.planes = transposes_ && pitch_ > 1 ? round_up(planes.size(), kernel_.lanes) : planes.size(),
+                 .outputs = region.outputs,
+                 .owned = region.owned,
+                 .x = seen[x],
+                 .y = seen[y],
+                 .dx = seen[dx],
+                 .alpha = static_cast<T>(call_.scalars.alpha),
+                 .beta = static_cast<T>(call_.scalars.beta)});
     const size_t output = shape_.pass == Pass::forward ? y : dx;
     if (transposes_)
-      copy(seen[output], 1, originals[output], planes_[0].strides[output], boxes[output], planes.size());
+      copy({seen[output]}, {originals[output], planes_[0].strides[output], storage_}, boxes[output],
+           planes.size());
   }
 
   static Pixels<T> pixels_of(const Tensor& tensor, int64_t offset) {
@@ -177,30 +183,41 @@ class Pooling {
     return pixels;
   }
 
-  static Pixels<T> room_for(const Box& box, Arena& scratch) {
-    const int64_t row = box[2].size() * max_lanes;
-    Pixels<T> pixels{scratch.take<T>(volume(box) * max_lanes), 0, {box[1].size() * row, row, max_lanes}};
+  Pixels<T> room_for(const Box& box, Arena& scratch) const {
+    const int64_t row = box[2].size() * pitch_;
+    Pixels<T> pixels{scratch.take<T>(volume(box) * pitch_), 0, {box[1].size() * row, row, pitch_}};
     for (size_t a = 0; a < 3; ++a) pixels.origin -= box[a].begin * pixels.strides[a];
     return pixels;
   }
 
-  static void copy(const Pixels<T>& from, int64_t from_plane, const Pixels<T>& to, int64_t to_plane,
-                   const Box& box, int64_t planes) {
+  struct Planes : Pixels<T> {
+    int64_t plane_stride = 1;
+    Storage storage = Storage::native;
+
+    Stored<T> row_from(int64_t d, int64_t h, int64_t w) const {
+      return {reinterpret_cast<std::byte*>(this->data) + this->offset(d, h, w) * element_bytes<T>(storage),
+              this->strides[2], plane_stride, storage};
+    }
+  };
+
+  void copy(const Planes& from, const Planes& to, const Box& box, int64_t planes) const {
     const int64_t width = box[2].size();
     const bool rows_join =
         from.strides[1] == width * from.strides[2] && to.strides[1] == width * to.strides[2];
     const int64_t height = rows_join ? box[1].size() : 1;
     for (int64_t d = box[0].begin; d < box[0].end; ++d) {
-      for (int64_t h = box[1].begin; h < box[1].end; h += height) {
-        copy_block<T>({from.at(d, h, box[2].begin), from.strides[2], from_plane},
-                      {to.at(d, h, box[2].begin), to.strides[2], to_plane}, height * width, planes);
-      }
+      for (int64_t h = box[1].begin; h < box[1].end; h += height)
+        moves_.copy(height * width, planes, from.row_from(d, h, box[2].begin),
+                    to.row_from(d, h, box[2].begin));
     }
   }
 
   const PoolShape& shape_;
   PoolKernel<T> kernel_;
+  const Moves<T>& moves_;
   const Call& call_;
+  Storage storage_;
+  int64_t pitch_ = max_lanes;  // of a copy
   NestOperands tensors_{};
   PerOperand<Use> uses_{};
   Nest planes_;
@@ -212,16 +229,14 @@ class Pooling {
 Offer offer_pool(const Request& request, const Machine& machine) {
   const auto& pool = std::get<Pool>(request.problem.operation);
   const PoolShape shape = shape_of(pool, request.problem.pass);
-  return offer_for_type(pool.dtype, [&]<class T>(T) {
-    const PoolKernel<T> kernel = pool_kernel<T>(machine.simd);
-    const double computing =
-        flops(request.problem) / static_cast<double>(kernel.lanes) / Machine::cycles_per_second;
-    const auto run = [shape, kernel, block_bytes = machine.working_bytes() / 4](const Call& call) {
-      Pooling<T>(shape, kernel, call).run(block_bytes);
-    };
-    return Offer{
-        .seconds = computing + seconds_to_stream(request, machine, shape.pass == Pass::forward ? 1 : 2),
-        .run = run};
+  const int64_t block_bytes = machine.working_bytes() / 4;
+  if (storage_of(pool.dtype) != Storage::native &&
+      Grid(shape, block_bytes / (max_lanes * 4)).most_pixels() > max_scratch_bytes / 4 - cache_line_bytes)
+    return decline("needs smaller windows in {}, which go through scratch", to_string(pool.dtype));
+  return with_compute_type(pool.dtype, [&]<class T>(T) {
+    const auto run = [=, kernel = pool_kernel<T>(machine.simd), moves = &moves_for<T>(machine.simd)](
+                         const Call& call) { Pooling<T>(shape, kernel, *moves, call).run(block_bytes); };
+    return Offer{.seconds = seconds_to_stream(request, machine), .run = run};
   });
 }
 

@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include "cpu/gemm/fetcher.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/layers/pool_kernel.cc"
 #include <hwy/foreach_target.h>
@@ -44,7 +46,15 @@ struct Strip {
     return values;
   }
 
-  HWY_INLINE V read(const T* pixel, size_t i) const { return hn::LoadU(D(), pixel + first + i * width); }
+  // Only wide strips work on the tensors themselves.
+  HWY_INLINE void fetch_ahead(const T* pixel, size_t i) const {
+    if (count > 1) prefetch_ahead(pixel + first + i * width, 1024);
+  }
+
+  HWY_INLINE V read(const T* pixel, size_t i) const {
+    fetch_ahead(pixel, i);
+    return hn::LoadU(D(), pixel + first + i * width);
+  }
 
   HWY_INLINE Vectors scaled(const T* pixel, T factor) const {
     Vectors values;
@@ -65,7 +75,10 @@ struct Strip {
       }
     }
     ANYDNN_UNROLLED
-    for (size_t i = 0; i < count; ++i) hn::StoreU(values[i], D(), pixel + first + i * width);
+    for (size_t i = 0; i < count; ++i) {
+      fetch_ahead(pixel, i);
+      hn::StoreU(values[i], D(), pixel + first + i * width);
+    }
   }
 
   HWY_INLINE Vectors maximum(const Pixels<T>& x, const Box& window) const {

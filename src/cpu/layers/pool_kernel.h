@@ -41,9 +41,10 @@ struct Pixels {
   int64_t origin = 0;  // the offset that pixel 0 would have
   std::array<int64_t, 3> strides{};
 
-  T* at(int64_t d, int64_t h, int64_t w) const {
-    return data + (origin + d * strides[0] + h * strides[1] + w * strides[2]);
+  int64_t offset(int64_t d, int64_t h, int64_t w) const {
+    return origin + d * strides[0] + h * strides[1] + w * strides[2];
   }
+  T* at(int64_t d, int64_t h, int64_t w) const { return data + offset(d, h, w); }
 };
 
 template <class T>

@@ -4,132 +4,149 @@
 // maximum grows (Milakov and Gimelshein, 2018), and then writes y. It needs no copy of a row, however long.
 
 #include <cmath>
-#include <tuple>
 
 #include "cpu/layers/algorithms.h"
 #include "cpu/layers/cost.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/layers/softmax.cc"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include <hwy/foreach_target.h>  // before highway.h
 
-#include <hwy/contrib/math/math-inl.h>
-
-#include "cpu/layers/tiles-inl.h"
+#include "cpu/layers/reduced-inl.h"
+#include "cpu/simd/functions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace anydnn::cpu::HWY_NAMESPACE {
 namespace {
 
+Grouping grouping_of(const Softmax& softmax, const Tensor& tensor) {
+  return Grouping::in_memory_order(tensor, softmax.whole_samples ? Axes::range(0, 1) : ~Axes::range(1, 2));
+}
+
 // A total's first is the maximum, and its second the sum of exp(x - maximum).
 template <class T>
 class Forward final : public ChannelJob<T> {
  public:
-  explicit Forward(const Call& call) : call_(call) {}
+  Forward(bool takes_log, const Call& call) : takes_log_(takes_log), call_(call) {}
 
   ChannelOperands operands() const {
-    return {.tensors = {&call_.tensors[0], &call_.tensors[1]},
-            .in_reduce = {Use::read},
-            .in_apply = {Use::read, blended(call_.scalars.beta)}};
+    return {{{&call_.tensors[0], &call_.tensors[1]}}, {Use::read}, {Use::read, blended(call_.scalars.beta)}};
   }
 
-  void reduce(const Tile<T>& tile, Columns<T>& columns) const override {
-    const int64_t used = columns.used_by(tile);
-    T* const maxima = columns.coefficients[maximum];
-    std::copy_n(Reduced<T, Elements, Largest>(tile, columns)[0], used, maxima);
-    const Reduced<T, Exponentials> sums(tile, columns);
-    for (int64_t j = 0; j < used; ++j) {
-      const Total part{columns.depth_of(tile), maxima[j], sums[0][j]};
-      columns.set_total(j, columns.counts[j] == 0 ? part : merge(columns.total(j), part));
+  void reduce(const Tile<T>& tile, const Channels<T>& state) const override {
+    const int64_t channels = state.count_in(tile);
+    const Reduced<T, 1, Largest> largest(tile, state,
+                                         [](const auto& at) HWY_ATTR { return std::array{at.operand(x)}; });
+    // A finite one, so that a tile of minus infinities adds nothing.
+    T* const maxima = state.coefficients[maximum];
+    for (int64_t c = 0; c < channels; ++c)
+      maxima[c] = std::max(std::numeric_limits<T>::lowest(), largest[0][c]);
+    const Reduced<T, 1> sums(tile, state,
+                             [](const auto& at) HWY_ATTR { return std::array{exponential(lowered(at))}; });
+    for (int64_t c = 0; c < channels; ++c) include(maxima[c], sums[0][c], state.from(c));
+  }
+
+  void merge(int64_t channels, const Totals& from, const Totals& to) const override {
+    for (int64_t c = 0; c < channels; ++c) {
+      if (from.counts[c] > 0) include(from.firsts[c], from.seconds[c], to.from(c));
     }
   }
 
-  Total merge(const Total& a, const Total& b) const override {
-    const auto& [low, high] = a.first < b.first ? std::tie(a, b) : std::tie(b, a);
-    return {a.count + b.count, high.first, high.second + low.second * std::exp(low.first - high.first)};
+  void finish(Range team, const Channels<T>& state) const override {
+    T *const maxima = state.coefficients[maximum], *const factors = state.coefficients[factor];
+    for (int64_t c = 0; c < team.size(); ++c) {
+      maxima[c] = static_cast<T>(state.firsts[c]);
+      factors[c] = static_cast<T>(state.seconds[c]);
+    }
+    for (int64_t c = 0; c < team.size(); c += lanes<T>)
+      store(takes_log_ ? logarithm(load(factors + c)) : splat(T{1}) / load(factors + c), factors + c);
   }
 
-  void finish(int64_t /*position*/, const Total& total, Coefficients<T>& coefficients) const override {
-    coefficients = {static_cast<T>(total.first), static_cast<T>(1 / total.second)};
-  }
-
-  void apply(const Tile<T>& tile, const Columns<T>& columns) const override {
-    map_tile(tile, columns, blend_into<T>(y, call_.scalars), Shares());
+  void apply(const Tile<T>& tile, const Channels<T>& state) const override {
+    map_tile(tile, state, [takes_log = takes_log_, blend = Blend<T>(call_.scalars)](const auto& at) HWY_ATTR {
+      at.write(y,
+               takes_log ? lowered(at) - at.coefficient(factor)
+                         : exponential(lowered(at)) * at.coefficient(factor),
+               blend);
+    });
   }
 
  private:
   enum : size_t { x, y };
-  enum : size_t { maximum, inverse_sum };
+  enum : size_t { maximum, factor };
 
-  // Highway's Exp turns NaN into 0.
-  HWY_INLINE static Vector<T> exponential(const auto& at) {
-    const Vector<T> power = at.operand(x) - at.coefficient(maximum);
-    return hn::IfThenElse(hn::IsNaN(power), power, hn::Exp(Tag<T>(), power));
+  template <class At>
+  HWY_INLINE static Vector<T> lowered(const At& at) {
+    return at.operand(x) - at.coefficient(maximum);
   }
 
-  struct Elements {
-    HWY_INLINE auto operator()(const auto& at) const { return std::array{at.operand(x)}; }
-  };
-  struct Exponentials {
-    HWY_INLINE auto operator()(const auto& at) const { return std::array{exponential(at)}; }
-  };
-  struct Shares {
-    HWY_INLINE auto operator()(const auto& at) const { return exponential(at) * at.coefficient(inverse_sum); }
-  };
+  static void include(double largest, double sum, const Totals& to) {
+    if (std::exchange(*to.counts, 1) > 0) {
+      if (largest < *to.firsts) std::swap(largest, *to.firsts), std::swap(sum, *to.seconds);
+      sum += *to.seconds * std::exp(*to.firsts - largest);
+    }
+    *to.firsts = largest;
+    *to.seconds = sum;
+  }
 
+  bool takes_log_;
   const Call& call_;
 };
 
-// dx = y * (dy - sum(y * dy))
+// dx = y * (dy - sum(y * dy)), or for the logarithm dy - exp(y) * sum(dy)
 template <class T>
 class Backward final : public ChannelJob<T> {
  public:
-  explicit Backward(const Call& call) : call_(call) {}
+  Backward(bool takes_log, const Call& call) : takes_log_(takes_log), call_(call) {}
 
   ChannelOperands operands() const {
-    return {.tensors = {&call_.tensors[0], &call_.tensors[1], &call_.tensors[2]},
-            .in_reduce = {Use::read, Use::read},
-            .in_apply = {Use::read, Use::read, blended(call_.scalars.beta)}};
+    return {{{&call_.tensors[0], &call_.tensors[1], &call_.tensors[2]}},
+            {takes_log_ ? Use::none : Use::read, Use::read},
+            {Use::read, Use::read, blended(call_.scalars.beta)}};
   }
 
-  void reduce(const Tile<T>& tile, Columns<T>& columns) const override {
-    Reduced<T, Products>(tile, columns).add_to(tile, columns);
+  void reduce(const Tile<T>& tile, const Channels<T>& state) const override {
+    const auto term = [takes_log = takes_log_](const auto& at) HWY_ATTR {
+      return std::array{takes_log ? at.operand(dy) : at.operand(y) * at.operand(dy)};
+    };
+    Reduced<T, 1>(tile, state, term).add_to(tile, state);
   }
 
-  void finish(int64_t /*position*/, const Total& total, Coefficients<T>& coefficients) const override {
-    coefficients[sum] = static_cast<T>(total.first);
+  void finish(Range team, const Channels<T>& state) const override {
+    for (int64_t c = 0; c < team.size(); ++c) state.coefficients[sum][c] = static_cast<T>(state.firsts[c]);
   }
 
-  void apply(const Tile<T>& tile, const Columns<T>& columns) const override {
-    map_tile(tile, columns, blend_into<T>(dx, call_.scalars), Gradient());
+  void apply(const Tile<T>& tile, const Channels<T>& state) const override {
+    map_tile(tile, state, [takes_log = takes_log_, blend = Blend<T>(call_.scalars)](const auto& at) HWY_ATTR {
+      at.write(dx,
+               takes_log ? hn::NegMulAdd(exponential(at.operand(y)), at.coefficient(sum), at.operand(dy))
+                         : at.operand(y) * (at.operand(dy) - at.coefficient(sum)),
+               blend);
+    });
   }
 
  private:
   enum : size_t { y, dy, dx };
   enum : size_t { sum };
 
-  struct Products {
-    HWY_INLINE auto operator()(const auto& at) const { return std::array{at.operand(y) * at.operand(dy)}; }
-  };
-  struct Gradient {
-    HWY_INLINE auto operator()(const auto& at) const {
-      return at.operand(y) * (at.operand(dy) - at.coefficient(sum));
-    }
-  };
-
+  bool takes_log_;
   const Call& call_;
 };
 
 Offer offer(const Request& request, const Machine& machine) {
-  const ChannelEngine engine(request, ReduceOver::axis_1);
-  const bool forward = request.problem.pass == Pass::forward;
-  return offer_for_type(std::get<Softmax>(request.problem.operation).dtype, [&]<class T>(T) {
-    const auto run = [engine, forward](const Call& call) {
-      const auto perform = [&](const auto& job) { engine.run<T>(call, job.operands(), job); };
-      forward ? perform(Forward<T>(call)) : perform(Backward<T>(call));
+  const auto& softmax = std::get<Softmax>(request.problem.operation);
+  const bool is_forward = request.problem.pass == Pass::forward;
+  const Tensor usual = usual_tensor(softmax.x, softmax.layout, softmax.dtype);
+  return with_compute_type(softmax.dtype, [&]<class T>(T) {
+    const ChannelEngine<T> engine(machine, usual, grouping_of(softmax, usual), is_forward ? 2 : 3,
+                                  workspace_budget(request));
+    const auto run = [=](const Call& call) {
+      const auto perform = [&](const auto& job) {
+        engine.run(call, job.operands(), grouping_of(softmax, call.tensors[0]), job);
+      };
+      is_forward ? perform(Forward<T>(softmax.log, call)) : perform(Backward<T>(softmax.log, call));
     };
-    return Offer{.seconds = seconds_to_stream(request, machine, 5),
+    return Offer{.seconds = seconds_to_stream(request, machine),
                  .workspace_bytes = engine.workspace_bytes(),
                  .run = run};
   });

@@ -2,133 +2,144 @@
 
 #include <algorithm>
 
-#include "cpu/layers/strided_block.h"
 #include "cpu/runtime/tasks.h"
 
 namespace anydnn::cpu {
 namespace {
 
-// Where the choice is free, a tile fits in L1. One that is transposed is at least a cache line high.
-constexpr int64_t tile_elements = 4096;
-constexpr int64_t long_row = 1024;
-constexpr int64_t transposed_row = 256;
+bool is_written(Use use) { return use == Use::write || use == Use::update; }
 
 template <class T>
-class Cutter {
- public:
-  Cutter(const Walk<T>& walk, Arena scratch, const TileVisitor<T>& visit)
-      : walk_(walk), steps_(walk.nest[0].strides), scratch_(scratch), visit_(visit) {
-    for (size_t i = 0; i < steps_.size(); ++i) contiguous_ &= !is_used(i) || steps_[i] == 1;
-    row_length_ = walk.row_length != 0 ? walk.row_length : contiguous_ ? long_row : transposed_row;
+Stored<T> stored(const Tensor& tensor, size_t operand, const Slab& slab) {
+  const Storage storage = storage_of(tensor.dtype());
+  return {tensor.data<std::byte>() + slab.offsets[operand] * element_bytes<T>(storage),
+          slab.rows.strides[operand], slab.columns.size > 1 ? slab.columns.strides[operand] : 1, storage};
+}
+
+// Calls visit(first bit of the mask, count, first bit of the tile) for each stretch that the two share.
+void for_each_stretch(const Slab& slab, const auto& visit) {
+  const int64_t first = slab.offsets[mask_operand], columns = slab.columns.size;
+  const int64_t down = slab.rows.strides[mask_operand],
+                across = columns > 1 ? slab.columns.strides[mask_operand] : 1;
+  if (across == 1 && down == columns) return visit(first, slab.rows.size * columns, 0);
+  for (int64_t i = 0, length = across == 1 ? columns : 1; i < slab.rows.size; ++i) {
+    for (int64_t j = 0; j < columns; j += length)
+      visit(first + i * down + j * across, length, i * columns + j);
   }
-
-  // A slab has the form of a tile, but any size, and its columns are the innermost loop.
-  void cut(const Tile<T>& slab) const {
-    const bool transposes = !contiguous_ && slab.rows > 1;
-    if (slab.columns <= row_length_ || transposes) return cut_into_grid(slab);
-    for (int64_t row = 0; row < slab.rows; ++row) wrap(part(slab, {row, row + 1}, {0, slab.columns}));
-  }
-
- private:
-  bool is_used(size_t operand) const { return walk_.uses[operand] != Use::none; }
-
-  Tile<T> part(const Tile<T>& slab, Range rows, Range columns) const {
-    Tile<T> result{rows.size(), columns.size(), {}, slab.row_strides};
-    for (size_t i = 0; i < steps_.size(); ++i) {
-      if (is_used(i)) result.data[i] = slab.row(i, rows.begin) + columns.begin * steps_[i];
-    }
-    return result;
-  }
-
-  // Lays out one long row as many, like a paragraph.
-  void wrap(const Tile<T>& line) const {
-    Tile<T> full{line.columns / row_length_, row_length_, line.data};
-    for (size_t i = 0; i < steps_.size(); ++i) full.row_strides[i] = row_length_ * steps_[i];
-    cut_into_grid(full);
-    const Range rest{full.rows * row_length_, line.columns};
-    if (!rest.empty()) present(part(line, {0, 1}, rest));
-  }
-
-  void cut_into_grid(const Tile<T>& slab) const {
-    const int64_t fitting = tile_elements / std::min(slab.columns, row_length_);
-    const int64_t height = walk_.row_length != 0 ? max_tile_rows : std::min(max_tile_rows, fitting);
-    const Range rows{0, slab.rows}, columns{0, slab.columns};
-    for (int64_t column = 0; column < slab.columns; column += row_length_) {
-      for (int64_t row = 0; row < slab.rows; row += height) {
-        present(part(slab, rows.piece(row, height), columns.piece(column, row_length_)));
-      }
-    }
-  }
-
-  void present(const Tile<T>& slab) const {
-    if (contiguous_ && slab.columns >= max_lanes) return visit_(slab);
-
-    // An odd number of vectors, so that a column does not fall into a few cache sets.
-    const int64_t pitch = round_up(slab.columns, max_lanes) | max_lanes;
-    Tile<T> tile = slab;
-    const auto original = [&](size_t i) {
-      return StridedBlock<T>{slab.data[i], slab.row_strides[i], steps_[i]};
-    };
-    const auto copy = [&](size_t i) { return StridedBlock<T>{tile.data[i], pitch, 1}; };
-    Arena scratch = scratch_;
-    for (size_t i = 0; i < steps_.size(); ++i) {
-      if (!is_used(i) || (steps_[i] == 1 && slab.columns >= max_lanes)) continue;
-      tile.data[i] = scratch.take<T>(slab.rows * pitch);
-      tile.row_strides[i] = pitch;
-      if (walk_.uses[i] != Use::write) copy_block(original(i), copy(i), slab.rows, slab.columns);
-    }
-    visit_(tile);
-    for (size_t i = 0; i < steps_.size(); ++i) {
-      if (tile.data[i] == slab.data[i] || walk_.uses[i] == Use::read) continue;
-      copy_block(copy(i), original(i), slab.rows, slab.columns);
-    }
-  }
-
-  const Walk<T>& walk_;
-  const PerOperand<int64_t>& steps_;  // from one column to the next
-  Arena scratch_;
-  const TileVisitor<T>& visit_;
-  bool contiguous_ = true;
-  int64_t row_length_;
-};
+}
 
 }  // namespace
 
 template <class T>
-void for_each_tile(const Walk<T>& walk, Range steps, Arena scratch, const TileVisitor<T>& visit) {
-  const Cutter<T> cutter(walk, scratch, visit);
-  const Loop &inner = walk.nest[0], &outer = walk.nest[1];
-  for (int64_t step = steps.begin; step < steps.end;) {
-    // The rest of a row, or else as many whole rows as the second loop has left.
-    const int64_t left = steps.end - step;
-    Tile<T> slab{1, std::min(left, inner.size - step % inner.size), {}, outer.strides};
-    if (slab.columns == inner.size) {
-      slab.rows = std::min(left / inner.size, outer.size - step / inner.size % outer.size);
+void TileEngine<T>::move(const Tensor& tensor, size_t operand, const Slab& slab, Matrix<T> copy, bool inwards,
+                         Arena scratch) const {
+  const int64_t rows = slab.rows.size, columns = slab.columns.size;
+  if (std::is_same_v<T, float> || tensor.dtype() == DataType::f64) {
+    const Stored<T> original = stored<T>(tensor, operand, slab);
+    return inwards ? moves_->copy(rows, columns, original, copy)
+                   : moves_->copy(rows, columns, copy, original);
+  }
+  // Between f64 and the narrower types, the way leads through f32.
+  const Stored<float> original = stored<float>(tensor, operand, slab);
+  const Matrix<float> floats{scratch.take<float>(rows * copy.row_stride), copy.row_stride};
+  const auto convert = [&]<class To>(const auto& from, const Matrix<To>& to) {
+    for (int64_t i = 0; i < rows; ++i)
+      std::transform(from.at(i, 0).data, from.at(i, columns).data, to.at(i, 0).data,
+                     [](auto value) { return static_cast<To>(value); });
+  };
+  if (inwards) halves_->copy(rows, columns, original, floats);
+  inwards ? convert(floats, copy) : convert(copy, floats);
+  if (!inwards) halves_->copy(rows, columns, floats, original);
+}
+
+template <class T>
+void TileEngine<T>::present(const TileOperands& operands, const PerOperand<Use>& uses, const Slab& slab,
+                            Arena scratch, const TileVisitor<T>& visit) const {
+  constexpr int64_t line = cache_line_bytes / sizeof(T);
+  Tile<T> tile{slab.rows.size, slab.columns.size, {}, slab.rows.strides};
+  const int64_t pitch = tile.columns < line ? tile.columns : spread_stride<T>(tile.columns);
+  unsigned copied = 0;
+  for (size_t i = 0; i < mask_operand; ++i) {
+    if (uses[i] == Use::none) continue;
+    const Tensor& tensor = *operands.tensors[i];
+    const int64_t step = tile.columns > 1 ? slab.columns.strides[i] : 1;
+    const bool repeats = step == 0 && uses[i] == Use::read_repeating;
+    if (tensor.dtype() == data_type_of<T> && (step == 1 || repeats)) {
+      tile.data[i] = tensor.data<T>() + slab.offsets[i];
+      tile.repeating |= unsigned{repeats} << i;
+      const bool has_lines = reinterpret_cast<uintptr_t>(tile.data[i]) % cache_line_bytes == 0 &&
+                             (tile.columns | (tile.rows > 1 ? tile.row_strides[i] : 0)) % line == 0;
+      // What has just been read is in the cache anyway.
+      const bool is_fresh = std::count(tile.data.begin(), tile.data.begin() + i, tile.data[i]) == 0;
+      tile.streaming |= unsigned{streams_ && uses[i] == Use::write && has_lines && is_fresh} << i;
+      continue;
     }
-    const PerOperand<int64_t> offsets = walk.nest.offsets(step);
-    for (size_t i = 0; i < offsets.size(); ++i) {
-      if (walk.uses[i] != Use::none) slab.data[i] = walk.origins[i] + offsets[i];
-    }
-    cutter.cut(slab);
-    step += slab.rows * slab.columns;
+    copied |= 1U << i;
+    tile.data[i] = scratch.take<T>(tile.rows * pitch);
+    tile.row_strides[i] = pitch;
+    if (uses[i] != Use::write) move(tensor, i, slab, {tile.data[i], pitch}, true, scratch);
+  }
+  tile.ahead = copied == 0 ? slab.ahead : 0;
+  if (uses[mask_operand] != Use::none) tile.bits = scratch.take<uint32_t>(tile.rows * tile.columns / 32 + 4);
+  if (uses[mask_operand] == Use::read) {
+    for_each_stretch(slab, [&](int64_t first, int64_t count, int64_t place) {
+      operands.mask.read(first, count, tile.bits, place);
+    });
+  }
+
+  visit(tile);
+
+  for (size_t i = 0; copied >> i != 0; ++i) {
+    if ((copied >> i & 1) != 0 && is_written(uses[i]))
+      move(*operands.tensors[i], i, slab, {tile.data[i], pitch}, false, scratch);
+  }
+  if (uses[mask_operand] == Use::write) {
+    for_each_stretch(slab, [&](int64_t first, int64_t count, int64_t place) {
+      operands.mask.write(first, count, tile.bits, place);
+    });
   }
 }
 
 template <class T>
-void map_elements(Executor& executor, const NestOperands& operands, const PerOperand<Use>& uses,
-                  const TileVisitor<T>& visit) {
-  const Nest nest = Nest::in_memory_order(operands);
-  const Walk<T> walk{nest, origins_of<T>(operands), uses};
-  const int64_t tasks = task_count(executor, static_cast<double>(nest.elements()) * sizeof(T) / 8);
-  parallel_for(executor, tasks, [&](int64_t task, Arena scratch) {
-    for_each_tile(walk, Range{0, nest.elements()}.part(task, tasks, long_row), scratch, visit);
-  });
+void TileEngine<T>::finish() const {
+  if (streams_) finish_streaming();
 }
 
-template void for_each_tile(const Walk<float>&, Range, Arena, const TileVisitor<float>&);
-template void for_each_tile(const Walk<double>&, Range, Arena, const TileVisitor<double>&);
-template void map_elements(Executor&, const NestOperands&, const PerOperand<Use>&, const TileVisitor<float>&);
-template void map_elements(Executor&, const NestOperands&, const PerOperand<Use>&,
-                           const TileVisitor<double>&);
+template <class T>
+void TileEngine<T>::map(Executor& executor, const TileOperands& operands, const PerOperand<Use>& uses,
+                        double cycles, const TileVisitor<T>& visit) const {
+  const Nest nest = Nest::in_memory_order(operands.tensors);
+  if (nest.elements() == 0) return;
+  const Loop &inner = nest[0], &outer = nest[1];
+  // A tile that is transposed is a few cache lines high.
+  const bool transposes = std::ranges::any_of(inner.strides, [](int64_t step) { return std::abs(step) > 1; });
+  const int64_t width =
+      even_block(inner.size, tile_elements / (transposes ? std::min<int64_t>(outer.size, 32) : 1), max_lanes);
+  const int64_t height =
+      even_block(outer.size, tile_elements / std::min(width, inner.size), transposes ? max_lanes : 1);
+
+  // If either order needs a copy, the kernel may as well have the long rows.
+  const bool turns = transposes && inner.size < max_lanes / 2 && outer.size > inner.size;
+  const int64_t across = ceil_div(inner.size, width), down = ceil_div(outer.size, height);
+
+  const int64_t tiles = nest.elements() / (inner.size * outer.size) * down * across;
+  parallel_ranges(executor, tiles, static_cast<double>(nest.elements()) * cycles,
+                  [&](Range own, Arena scratch) {
+                    for (int64_t i = own.begin; i < own.end; ++i) {
+                      const int64_t column = i % across * width, row = i / across % down * height,
+                                    sheet = i / across / down;
+                      Slab slab{nest.offsets((sheet * outer.size + row) * inner.size + column),
+                                {std::min(height, outer.size - row), outer.strides},
+                                {std::min(width, inner.size - column), inner.strides}};
+                      if (turns) std::swap(slab.rows, slab.columns);
+                      slab.ahead = streams_ ? prefetch_elements : 0;
+                      present(operands, uses, slab, scratch, visit);
+                    }
+                    finish();
+                  });
+}
+
+template class TileEngine<float>;
+template class TileEngine<double>;
 
 }  // namespace anydnn::cpu

@@ -1,8 +1,8 @@
-// The element-wise engine: it cuts tensors of any strides into tiles that vector code finds easy.
+// The element-wise engine: it cuts tensors of any strides and type into tiles that vector code finds easy.
 //
-// A kernel sees only tiles, whose rows are contiguous in every operand and have room for at least one vector.
-// Where the tensors are like that, a tile points into them. An operand that is not is copied through the
-// thread's scratch, a tile at a time, which is also how layouts are converted.
+// A kernel sees only tiles, whose rows are contiguous and of the type that it computes in. Where the tensors
+// are like that, a tile points into them. An operand that is not is copied through the thread's scratch, a
+// tile at a time, which is also how layouts and types are converted.
 #pragma once
 
 #include <cstdint>
@@ -11,25 +11,48 @@
 #include "anydnn/executor.h"
 #include "core/integers.h"
 #include "core/nest.h"
+#include "cpu/gemm/moves.h"
+#include "cpu/layers/bits.h"
 #include "cpu/runtime/arena.h"
 
 namespace anydnn::cpu {
 
 // No target's vector has more lanes.
 inline constexpr int64_t max_lanes = 16;
-inline constexpr int64_t max_tile_rows = 64;
+// Where the choice is free, a tile has this many, and fits in L1.
+inline constexpr int64_t tile_elements = 4096;
+// So far ahead, memory has time to answer. The CPU's own prefetching stops at each page and short stretch.
+inline constexpr int64_t prefetch_elements = 2048;
 
-enum class Use { none, read, write, update };
+enum class Use : uint8_t {
+  none,
+  read,
+  read_repeating,  // the kernel copes with rows that are one value over and over
+  write,
+  update,
+};
 
 // Of an output that becomes alpha * result + beta * itself.
 inline Use blended(double beta) { return beta == 0 ? Use::write : Use::update; }
+inline Use if_present(const Tensor& tensor, Use use) { return tensor.present() ? use : Use::none; }
 
-// A row of fewer than max_lanes columns is followed by padding up to that, which kernels may read and write.
+// The operand that bit_places() may fill.
+inline constexpr size_t mask_operand = max_nest_operands - 1;
+
+struct TileOperands {
+  NestOperands tensors{};  // all with the same dimensions
+  Mask mask{Tensor()};
+};
+
 template <class T>
 struct Tile {
   int64_t rows = 0, columns = 0;
   PerOperand<T*> data{};  // null where the use is none
   PerOperand<int64_t> row_strides{};
+  unsigned repeating = 0;    // a bit for each operand that has one value in a row
+  unsigned streaming = 0;    // and for each that is to be written past the caches
+  int64_t ahead = 0;         // from an element to one that is worth fetching now
+  uint32_t* bits = nullptr;  // the mask's, row after row without gaps; a few spare words follow
 
   T* row(size_t operand, int64_t index) const { return data[operand] + index * row_strides[operand]; }
 };
@@ -38,31 +61,39 @@ struct Tile {
 template <class T>
 using TileVisitor = std::function<void(const Tile<T>&)>;
 
-template <class T>
-struct Walk {
-  const Nest& nest;
-  PerOperand<T*> origins;
-  PerOperand<Use> uses;
-  // Unless this is 0, a longer innermost loop is cut only at multiples of it.
-  int64_t row_length = 0;
+// Where a tile lies in the tensors.
+struct Slab {
+  PerOperand<int64_t> offsets;
+  Loop rows, columns;
+  int64_t ahead = 0;
 };
 
+// What a plan keeps of the engine.
 template <class T>
-PerOperand<T*> origins_of(const NestOperands& operands) {
-  PerOperand<T*> origins{};
-  for (size_t i = 0; i < origins.size(); ++i) {
-    if (operands[i] != nullptr) origins[i] = operands[i]->data<T>();
-  }
-  return origins;
-}
+class TileEngine {
+ public:
+  // `bytes` is what a call reads and writes in all.
+  TileEngine(const Machine& machine, double bytes)
+      : moves_(&moves_for<T>(machine.simd)),
+        halves_(&moves_for<float>(machine.simd)),
+        streams_(machine.overflows_cache(bytes)) {}
 
-// Covers a range of the nest's steps with tiles, in an order that depends on nothing else.
-template <class T>
-void for_each_tile(const Walk<T>& walk, Range steps, Arena scratch, const TileVisitor<T>& visit);
+  // Covers all of the operands, in parallel and in the first one's order. An element takes that many cycles.
+  void map(Executor& executor, const TileOperands& operands, const PerOperand<Use>& uses, double cycles,
+           const TileVisitor<T>& visit) const;
 
-// Covers all of the operands, in parallel.
-template <class T>
-void map_elements(Executor& executor, const NestOperands& operands, const PerOperand<Use>& uses,
-                  const TileVisitor<T>& visit);
+  // One tile, within a task, which must end with finish().
+  void present(const TileOperands& operands, const PerOperand<Use>& uses, const Slab& slab, Arena scratch,
+               const TileVisitor<T>& visit) const;
+  void finish() const;
+
+ private:
+  void move(const Tensor& tensor, size_t operand, const Slab& slab, Matrix<T> copy, bool inwards,
+            Arena scratch) const;
+
+  const Moves<T>* moves_;
+  const Moves<float>* halves_;
+  bool streams_;
+};
 
 }  // namespace anydnn::cpu

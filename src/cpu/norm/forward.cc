@@ -1,164 +1,169 @@
-// Batch normalization forward: one pass over x for the statistics, and one that writes y with the add and the
-// activation fused. Inference is the second pass alone.
-// Statistics are merged in double.
-
-#include <tuple>
+// Normalization forward: one pass over x for the statistics, which are merged in double, and one that writes
+// y with the add and the activation fused. Inference is the second pass alone, and Pass::statistics the
+// first.
 
 #include "cpu/layers/cost.h"
 #include "cpu/norm/algorithms.h"
+#include "cpu/norm/views.h"
 #include "math/batch_norm.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/norm/forward.cc"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#include <hwy/foreach_target.h>  // before highway.h
 
-#include "cpu/layers/tiles-inl.h"
+#include "cpu/norm/moments-inl.h"
 #include "cpu/simd/formulas-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace anydnn::cpu::HWY_NAMESPACE {
 namespace {
 
-enum : size_t { x, z, y };
-enum : size_t { center, gain, shift };
-
-struct Deviations {
-  HWY_INLINE auto operator()(const auto& at) const {
-    const auto deviation = at.operand(x) - at.coefficient(center);
-    return std::array{deviation, deviation * deviation};
-  }
-};
-
-template <class Function, bool adds>
-struct Normalized {
-  HWY_INLINE auto operator()(const auto& at) const {
-    auto t = hn::MulAdd(at.operand(x) - at.coefficient(center), at.coefficient(gain), at.coefficient(shift));
-    if constexpr (adds) t = t + at.operand(z);
-    return Function::forward(t);
-  }
-};
-
-// What training and inference share. Their first four operands are the same.
-template <class T>
-class Normalization : public ChannelJob<T> {
+// `by_element` is NormViews::scales_elements().
+template <class T, bool by_element>
+class Normalization final : public MomentSums<T> {
  public:
-  Normalization(const Norm& norm, const Call& call) : norm_(norm), call_(call) {}
+  Normalization(const NormViews& views, bool trains, const Call& call)
+      : views_(views),
+        call_(call),
+        trains_(trains),
+        x_(views.image(call.tensors[0])),
+        z_(views.image(call.tensors[1])),
+        y_(views.image(call.tensors[trains ? 4 : 6])),
+        scale_(views.parameter(call.tensors[2])),
+        bias_(views.or_zeros<T>(views.parameter(call.tensors[3]))),
+        grouping_(views.by_statistics(x_, &call.tensors[trains ? 10 : 8])),
+        mean_(statistic(trains ? 5 : 4)),
+        variance_(statistic(trains ? 6 : 5)) {}
 
-  void apply(const Tile<T>& tile, const Columns<T>& columns) const override {
-    const Output<T> output = blend_into<T>(y, call_.scalars);
-    with_activation(fused_activation(norm_), [&]<class Function>(Function) {
-      if (adds()) return map_tile(tile, columns, output, Normalized<Function, true>());
-      map_tile(tile, columns, output, Normalized<Function, false>());
+  void run(const ChannelEngine<T>& engine) const {
+    const Tensor places = views_.mask_places();
+
+    const Use of_parameters = by_element ? Use::read_repeating : Use::none;
+    ChannelOperands operands{
+        {{&x_, &z_, &y_, by_element ? &scale_ : nullptr, by_element ? &bias_ : nullptr},
+         Mask(call_.tensors[trains_ ? 9 : 7])},
+        {trains_ ? Use::read : Use::none},
+        {Use::read, if_present(z_, Use::read), blended(call_.scalars.beta), of_parameters, of_parameters}};
+    operands.tensors[mask_operand] = &places;
+    operands.in_apply[mask_operand] = if_present(places, Use::write);
+    // No element has the last few bits.
+    if (const int64_t words = mask_words(x_.dims()); places.present() && words > 0)
+      operands.mask.word(words - 1) = 0;
+    engine.run(call_, operands, grouping_, *this);
+  }
+
+  void start(Range team, const Channels<T>& state) const override {
+    for (int64_t c = team.begin; c < team.end && !trains_; ++c)
+      set_coefficients(state, c - team.begin, c, mean_[c], inverse_deviation(variance_[c]));
+  }
+
+  void finish(Range team, const Channels<T>& state) const override {
+    const int64_t bundle = grouping_.bundle;
+    for (int64_t first = 0; first < team.size(); first += bundle) {
+      Moments moments = this->moments_of(state, first);
+      for (int64_t i = first + 1; i < first + bundle && moments.count > 0; ++i)
+        moments = math::merge(moments, this->moments_of(state, i));
+      if (views_.norm().kind == NormKind::rms) moments = math::about_zero(moments);
+      const double inv_std = inverse_deviation(math::variance(moments, moments.count));
+      for (int64_t i = first; i < first + bundle; ++i)
+        set_coefficients(state, i, team.begin + i, moments.mean, inv_std);
+
+      const int64_t c = team.begin + first;
+      if (saved_mean_.present()) saved_mean_[c] = static_cast<T>(moments.mean);
+      if (saved_inv_std_.present()) saved_inv_std_[c] = static_cast<T>(inv_std);
+      if (mean_.present()) math::update_running(moments, call_.scalars.momentum, mean_[c], variance_[c]);
+    }
+  }
+
+  void apply(const Tile<T>& tile, const Channels<T>& state) const override {
+    const bool has_z = z_.present(), has_mask = tile.bits != nullptr;
+    const Blend<T> blend(call_.scalars);
+    with_fused_activation(fused_activation(views_.norm()), [&]<class Function>(Function function) {
+      map_tile(tile, state, [=](const auto& at) HWY_ATTR {
+        Vector<T> t =
+            hn::MulAdd(at.operand(x) - at.coefficient(center), at.coefficient(gain), at.coefficient(shift));
+        if (by_element) t = hn::MulAdd(t, at.repeating(scale), at.repeating(bias));
+        if (has_z) t = t + at.operand(z);
+        if (std::is_same_v<Function, Relu> && has_mask) at.write_bits(hn::Not(t <= splat(T{0})));
+        at.write(y, function.forward(t), blend);
+      });
     });
   }
 
- protected:
-  ~Normalization() = default;
-
-  ChannelOperands operands_with(const Tensor& output, Use x_in_reduce) const {
-    return {.tensors = {&call_.tensors[0], &call_.tensors[1], &output},
-            .in_reduce = {x_in_reduce},
-            .in_apply = {Use::read, adds() ? Use::read : Use::none, blended(call_.scalars.beta)}};
+  void clear(const Tile<T>& tile) const override {
+    map_tile(tile,
+             [blend = Blend<T>(call_.scalars)](const auto& at) HWY_ATTR { at.write(y, splat(T{0}), blend); });
+    if (tile.bits != nullptr) std::fill_n(tile.bits, ceil_div(tile.rows * tile.columns, 32), 0);
   }
-
-  double inverse_deviation(double variance) const { return math::inverse_deviation(variance, norm_.epsilon); }
-
-  Coefficients<T> coefficients_for(int64_t channel, double mean, double inv_std) const {
-    const Tensor &scale = call_.tensors[2], &bias = call_.tensors[3];
-    const auto t = math::normalizer(mean, inv_std, element<T>(scale, channel), element<T>(bias, channel));
-    return {t.center, t.gain, t.shift};
-  }
-
-  const Call& call() const { return call_; }
 
  private:
-  bool adds() const { return norm_.ops == NormOps::norm_add_activation; }
+  enum : size_t { x, z, y, scale, bias };
+  enum : size_t { center, gain, shift };
 
-  const Norm& norm_;
+  PerChannel<T> statistic(size_t operand) const {
+    return {views_.statistic(call_.tensors[operand]), grouping_};
+  }
+  double inverse_deviation(double variance) const {
+    return math::inverse_deviation(variance, views_.norm().epsilon);
+  }
+
+  void set_coefficients(const Channels<T>& state, int64_t index, int64_t channel, double mean,
+                        double inv_std) const {
+    const auto t = math::normalizer<T>(mean, inv_std, by_element ? 1 : scales_[channel],
+                                       by_element ? 0 : biases_[channel]);
+    state.coefficients[center][index] = t.center;
+    state.coefficients[gain][index] = t.gain;
+    state.coefficients[shift][index] = t.shift;
+  }
+
+  const NormViews& views_;
+  const Call& call_;
+  bool trains_;
+  Tensor x_, z_, y_, scale_, bias_;
+  Grouping grouping_;
+  PerChannel<T> mean_, variance_;  // the running ones, or those that inference is given
+  PerChannel<T> scales_{scale_, grouping_}, biases_{bias_, grouping_};
+  PerChannel<T> saved_mean_ = trains_ ? statistic(7) : PerChannel<T>({}, grouping_);
+  PerChannel<T> saved_inv_std_ = trains_ ? statistic(8) : PerChannel<T>({}, grouping_);
+};
+
+template <class T>
+class Statistics final : public MomentSums<T> {
+ public:
+  Statistics(const NormViews& views, const Call& call) : views_(views), call_(call) {}
+
+  void run(const ChannelEngine<T>& engine) const {
+    const Tensor& x = call_.tensors[0];
+    engine.run(call_, {{{&x}}, {Use::read}}, views_.by_statistics(x, &call_.tensors[2]), *this);
+  }
+
+  void finish(Range team, const Channels<T>& state) const override {
+    const Tensor& moments = call_.tensors[1];
+    double* row = moments.data<double>();
+    for (const double* field : {state.counts, state.firsts, state.seconds}) {
+      for (int64_t c = team.begin; c < team.end; ++c) row[c * moments.strides()[1]] = field[c - team.begin];
+      if (field != state.seconds) row += moments.strides()[0];
+    }
+  }
+
+ private:
+  const NormViews& views_;
   const Call& call_;
 };
 
-template <class T>
-class Inference final : public Normalization<T> {
- public:
-  using Normalization<T>::Normalization;
-
-  ChannelOperands operands() const { return this->operands_with(this->call().tensors[6], Use::none); }
-
-  Coefficients<T> start(int64_t channel) const override {
-    const Tensor &mean = this->call().tensors[4], &variance = this->call().tensors[5];
-    return this->coefficients_for(channel, element<T>(mean, channel),
-                                  this->inverse_deviation(element<T>(variance, channel)));
-  }
-};
-
-// A total holds math::Moments.
-template <class T>
-class Training final : public Normalization<T> {
- public:
-  using Normalization<T>::Normalization;
-
-  ChannelOperands operands() const { return this->operands_with(this->call().tensors[4], Use::read); }
-
-  void reduce(const Tile<T>& tile, Columns<T>& columns) const override {
-    const int64_t used = columns.used_by(tile);
-    const double depth = columns.depth_of(tile);
-    // The first value is a good enough pivot for a short column. A longer one is in L1, and gets its mean.
-    T* const pivots = columns.coefficients[center];
-    std::copy_n(tile.row(x, 0), used, pivots);
-    if (depth > max_tile_rows)
-      pivots[0] += Reduced<T, Deviations>(tile, columns)[0][0] / static_cast<T>(depth);
-
-    const Reduced<T, Deviations> sums(tile, columns);
-    for (int64_t j = 0; j < used; ++j) {
-      const Moments part = math::moments_about<double>(pivots[j], depth, sums[0][j], sums[1][j]);
-      columns.set_total(j, as_total(math::merge(as_moments(columns.total(j)), part)));
-    }
-  }
-
-  Total merge(const Total& a, const Total& b) const override {
-    return as_total(math::merge(as_moments(a), as_moments(b)));
-  }
-
-  void finish(int64_t channel, const Total& total, Coefficients<T>& coefficients) const override {
-    const Moments moments = as_moments(total);
-    const double inv_std = this->inverse_deviation(math::variance(moments, moments.count));
-    coefficients = this->coefficients_for(channel, moments.mean, inv_std);
-
-    const auto& [running_mean, running_variance, saved_mean, saved_inv_std] = statistics();
-    if (saved_mean.present()) {
-      element<T>(saved_mean, channel) = static_cast<T>(moments.mean);
-      element<T>(saved_inv_std, channel) = static_cast<T>(inv_std);
-    }
-    if (!running_mean.present()) return;
-    math::update_running(moments, this->call().scalars.momentum, element<T>(running_mean, channel),
-                         element<T>(running_variance, channel));
-  }
-
- private:
-  using Moments = math::Moments<double>;
-
-  static Moments as_moments(const Total& total) { return {total.count, total.first, total.second}; }
-  static Total as_total(const Moments& moments) { return {moments.count, moments.mean, moments.squares}; }
-
-  auto statistics() const {
-    const auto& given = this->call().tensors;
-    return std::tie(given[5], given[6], given[7], given[8]);
-  }
-};
-
 Offer offer(const Request& request, const Machine& machine) {
-  const auto& norm = std::get<Norm>(request.problem.operation);
-  const ChannelEngine engine(request, ReduceOver::all_but_axis_1);
-  const bool trains = request.problem.pass == Pass::forward;
-  const int passes = (trains ? 3 : 2) + (norm.ops == NormOps::norm_add_activation ? 1 : 0);
-  return offer_for_type(norm.dtype, [&]<class T>(T) {
-    const auto run = [norm, engine, trains](const Call& call) {
-      const auto perform = [&](const auto& job) { engine.run<T>(call, job.operands(), job); };
-      trains ? perform(Training<T>(norm, call)) : perform(Inference<T>(norm, call));
+  const NormViews views(std::get<Norm>(request.problem.operation));
+  const Pass pass = request.problem.pass;
+  return with_compute_type(views.norm().dtype, [&]<class T>(T) {
+    const ChannelEngine<T> engine(machine, views.usual(), views.by_statistics(views.usual()),
+                                  adds(views.norm()) ? 3 : 2,
+                                  pass == Pass::inference ? 0 : workspace_budget(request));
+    const auto run = [=](const Call& call) {
+      if (pass == Pass::statistics) return Statistics<T>(views, call).run(engine);
+      if (views.scales_elements()) return Normalization<T, true>(views, true, call).run(engine);
+      Normalization<T, false>(views, pass == Pass::forward, call).run(engine);
     };
-    return Offer{.seconds = seconds_to_stream(request, machine, passes),
+    return Offer{.seconds = seconds_to_stream(request, machine),
                  .workspace_bytes = engine.workspace_bytes(),
                  .run = run};
   });

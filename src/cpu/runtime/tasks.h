@@ -51,6 +51,15 @@ inline int64_t task_count(const Executor& executor, double cycles, double setup_
   return tasks > threads ? tasks - tasks % threads : tasks;
 }
 
+// Calls task(range, scratch) for ranges that cover `count` items, which take that many cycles in all.
+template <class F>
+void parallel_ranges(Executor& executor, int64_t count, double cycles, const F& task) {
+  const int64_t tasks = std::min(count, task_count(executor, cycles));
+  parallel_for(executor, tasks, [&](int64_t index, Arena scratch) {
+    task(Range{0, count}.part(index, tasks), scratch);
+  });
+}
+
 // For cost models: what work of `cycles` takes, relative to that, if it comes in so few tasks that cores
 // idle.
 inline double with_idle_cores(int64_t tasks, double cycles) {

@@ -2,6 +2,7 @@
 
 #include "cuda/layers/algorithms.h"
 #include "cuda/layers/sweep.cuh"
+#include "ops/activation.h"
 
 namespace anydnn::cuda {
 namespace {
@@ -10,7 +11,7 @@ struct Elementwise {
   static constexpr Lines lines = Lines::one;
   struct Coefficients {};
 
-  ActivationKind kind;
+  Nonlinearity function;
 
   __device__ Coefficients start(Index /*line*/) const { return {}; }
 };
@@ -19,7 +20,7 @@ struct Forward : Elementwise {
   enum : size_t { x, output, operands };
 
   __device__ float apply(Coefficients /*none*/, const Floats<operands>& values) const {
-    return activate(kind, values[x]);
+    return activate(function, values[x]);
   }
 };
 
@@ -27,31 +28,30 @@ struct Backward : Elementwise {
   enum : size_t { x, dy, output, operands };
 
   __device__ float apply(Coefficients /*none*/, const Floats<operands>& values) const {
-    return activation_gradient(kind, values[x], values[dy]);
+    return activation_gradient(function, values[x], values[dy]);
   }
 };
 
-void forward(ActivationKind kind, const Call& call, const Tensor& x, const Tensor& y) {
-  sweep(call, Forward{{kind}}, {{{x, Read::to_apply}, {y}}});
+void forward(Nonlinearity function, const Call& call, const Tensor& x, const Tensor& y) {
+  sweep(call, Forward{{function}}, {{{x, Read::to_apply}, {y}}});
 }
 
-void backward(ActivationKind kind, const Call& call) {
-  const auto& [x, dy, dx] = call.operands<3>();
-  sweep(call, Backward{{kind}}, {{{x, Read::to_apply}, {dy, Read::to_apply}, {dx}}});
+void backward(Nonlinearity function, const Call& call) {
+  const auto& [x, y, dy, dx] = call.operands<4>();
+  sweep(call, Backward{{function}},
+        {{{gradient_takes_output(function.kind) ? y : x, Read::to_apply}, {dy, Read::to_apply}, {dx}}});
 }
 
 }  // namespace
 
-void copy_elements(const Call& call, const Tensor& from, const Tensor& to) {
-  forward(ActivationKind::identity, call, from, to);
-}
+void copy_elements(const Call& call, const Tensor& from, const Tensor& to) { forward({}, call, from, to); }
 
 Offer offer_activation(const Request& request, const Gpu& gpu) {
   const auto& activation = std::get<Activation>(request.problem.operation);
   const bool is_forward = request.problem.pass == Pass::forward;
   return {.seconds = seconds_to_stream(gpu, activation.x, is_forward ? 2 : 3),
-          .run = [kind = activation.kind, is_forward](const Call& call) {
-            is_forward ? forward(kind, call, call.tensors[0], call.tensors[1]) : backward(kind, call);
+          .run = [function = nonlinearity_of(activation), is_forward](const Call& call) {
+            is_forward ? forward(function, call, call.tensors[0], call.tensors[1]) : backward(function, call);
           }};
 }
 

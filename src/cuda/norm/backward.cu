@@ -27,7 +27,7 @@ struct Backward {
 
   PerChannel scale, bias, saved_mean, saved_inv_std, dscale, dbias;
   double count;
-  ActivationKind activation;
+  Nonlinearity activation;
   bool adds;
 
   __device__ Coefficients start(Index c) const {

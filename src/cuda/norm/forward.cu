@@ -18,7 +18,7 @@ struct Normalization {
 
   PerChannel scale, bias;
   double epsilon;
-  ActivationKind activation;
+  Nonlinearity activation;
   bool adds;
 
   Normalization(const Norm& norm, const Call& call)

@@ -8,12 +8,12 @@
 #include <cmath>
 #include <cstring>
 
-#include "anydnn/activation.h"
 #include "core/integers.h"
 #include "cuda/runtime/blend.h"
 #include "cuda/runtime/indexer.h"
 #include "cuda/runtime/quads.h"
 #include "cuda/runtime/stream.h"
+#include "math/nonlinearity.h"
 
 namespace anydnn::cuda {
 
@@ -91,18 +91,26 @@ __device__ V constant(double number) {
 
 __device__ inline float zero_where(bool condition, float value) { return condition ? 0 : value; }
 
+__device__ inline float choose(bool condition, float if_so, float otherwise) {
+  return condition ? if_so : otherwise;
+}
+__device__ inline float magnitude(float value) { return fabsf(value); }
+__device__ inline float exponential(float value) { return expf(value); }
+__device__ inline float exponential_minus_one(float value) { return expm1f(value); }
+__device__ inline float normal_tail(float value) { return erfcf(value * 0.70710678F) / 2; }
+
 #define ANYDNN_FORMULA __device__ __forceinline__
 #include "math/activations-inl.h"
 #undef ANYDNN_FORMULA
 
 // A branch that all threads take alike is cheap, and spares each kernel a copy per activation.
-__device__ inline float activate(ActivationKind kind, float x) {
-  with_activation(kind, [&](auto function) { x = function.forward(x); });
+__device__ inline float activate(Nonlinearity activation, float x) {
+  with_activation(activation, [&](auto function) { x = function.forward(x); });
   return x;
 }
 
-__device__ inline float activation_gradient(ActivationKind kind, float x, float dy) {
-  with_activation(kind, [&](auto function) { dy = function.backward(x, dy); });
+__device__ inline float activation_gradient(Nonlinearity activation, float x, float dy) {
+  with_activation(activation, [&](auto function) { dy = function.backward(x, dy); });
   return dy;
 }
 
