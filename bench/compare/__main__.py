@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 
-from . import tables
+from . import layers, tables
 from .chart import chart
-from .classes import DEMO, standard_classes
+from .classes import DEMO, is_memory_bound, standard_classes
 from .markdown import with_region
 from .notes import conditions
 from .options import Options, parse_options
@@ -17,12 +17,21 @@ from .summary import is_against_peers
 from .system import BenchError, say
 
 
+def convolutions(results: list[Result]) -> list[Result]:
+    return [result for result in results if is_against_peers(result) and not is_memory_bound(result.name)]
+
+
+def layers_table(results: list[Result]) -> str:
+    return layers.overview([result for result in results if is_memory_bound(result.name)])
+
+
 def page_regions(results: list[Result]) -> dict[str, str]:
-    against_peers = [result for result in results if is_against_peers(result)]
+    against_peers = convolutions(results)
     against_itself = [result for result in results if not is_against_peers(result) and result.name != DEMO]
     regions = {
         "chart": f"![Speed relative to the fastest current peer]({CHART.name})" if against_peers else "",
         "peers": tables.overview(against_peers) or "Not recorded.",
+        "layers": layers_table(results) or "Not recorded.",
         "itself": tables.overview(against_itself) or "Not recorded.",
         "demo": "".join(tables.demo_summary(each) for each in results if each.name == DEMO)
         or "Not recorded.",
@@ -38,7 +47,7 @@ def update_page() -> None:
     for name, text in page_regions(recorded).items():
         page = with_region(page, name, text)
     PAGE.write_text(page, encoding="utf-8")
-    CHART.write_text(chart(recorded), encoding="utf-8")
+    CHART.write_text(chart(convolutions(recorded)), encoding="utf-8")
 
 
 def compare(options: Options) -> None:
@@ -58,8 +67,9 @@ def compare(options: Options) -> None:
                 result.brief().save(RECORDED)
                 update_page()
                 say(f"updated {PAGE}, {CHART} and {RECORDED}")
-    if len(against_peers := [result for result in results if is_against_peers(result)]) > 1:
+    if len(against_peers := convolutions(results)) > 1:
         print(tables.overview(against_peers))
+    print(layers_table(results))
     (options.output / "chart.svg").write_text(chart(results), encoding="utf-8")
     say(f"every case's figures are in {options.output}")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .drawing import drawn_layers
 from .kinds import KINDS, is_flat_3x3, kind_of
+from .paths import LAYER_SHAPES, NORM_SHAPES
 from .problems import Problem, listed_layers
 
 CONV_PASSES = ("inference", "forward", "backward_data", "backward_filter")
@@ -16,6 +17,7 @@ DRAWN, DEMO = "drawn", "demo"
 # These measure anydnn against itself.
 REAL, GUARD, CHOICE, SCALING, SHARED_CORES = "real", "guard", "choice", "scaling", "shared-cores"
 OVERHEAD = "overhead"
+NORM, LAYERS = "norm", "layers"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,31 @@ def variants(base: BenchClass) -> list[BenchClass]:
     ]
 
 
+def is_memory_bound(name: str) -> bool:
+    return name.startswith(NORM) or name == LAYERS
+
+
+def norm_classes() -> list[BenchClass]:
+    lines = [line for line in NORM_SHAPES.read_text(encoding="utf-8").splitlines() if line.startswith("norm")]
+    forms = [
+        (NORM, "Batch norm", False, ""),
+        (f"{NORM}-relu", "Batch norm + ReLU", False, "ops=norm_activation"),
+        (f"{NORM}-add", "Batch norm + add + ReLU", False, "ops=norm_add_activation mask=true"),
+        (f"{NORM}-group", "Group norm + swish", True, "ops=norm_activation activation=swish"),
+    ]
+    return [
+        BenchClass(
+            name + suffix,
+            title + where,
+            [f"{line} {fields}" for line in lines if ("kind=group" in line) == has_groups],
+            passes=("forward", "backward"),
+            layout=layout,
+        )
+        for name, title, has_groups, fields in forms
+        for suffix, where, layout in [("", "", "nhwc"), ("-nchw", " in NCHW", "nchw")]
+    ]
+
+
 def standard_classes(seed: str) -> dict[str, BenchClass]:
     wide, pointwise, *others = map(base_class, KINDS)
     classes = [
@@ -54,6 +81,8 @@ def standard_classes(seed: str) -> dict[str, BenchClass]:
         *variants(pointwise),
         *others,
         BenchClass(DRAWN, "Drawn at random", drawn_layers(seed)),
+        *norm_classes(),
+        BenchClass(LAYERS, "Other layers", LAYER_SHAPES, passes=("all",), layout="nchw"),
         BenchClass(REAL, "Time on real data / on random data"),
         # The filter gradient's guard has one verdict for a whole call, so it cannot send a tenth.
         BenchClass(

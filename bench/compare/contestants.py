@@ -20,6 +20,7 @@ ONEDNN = "onednn"
 PYTORCH = "pytorch"
 ONNXRUNTIME = "onnxruntime"
 WINOGRAD = "onednn-winograd"
+COPY = "copy"  # not a peer, but the limit of what waits for memory
 CURRENT_PEERS = (ONEDNN, PYTORCH, ONNXRUNTIME)  # a ratio is against the fastest of these
 ALL_PEERS = (*CURRENT_PEERS, WINOGRAD)
 TITLES = {
@@ -28,6 +29,7 @@ TITLES = {
     PYTORCH: "PyTorch",
     ONNXRUNTIME: "ONNX Runtime",
     WINOGRAD: "oneDNN Winograd",
+    COPY: "Copy",
 }
 
 # The OpenMP build: that is oneDNN's default runtime and its fastest.
@@ -48,6 +50,10 @@ def takes(name: str, problem: Problem) -> bool:
     """False where loading the problem would be a waste of time. A worker may still decline it."""
     if name == OURS:
         return True
+    if name == COPY:
+        return problem.text.split()[0] in ("norm", "activation", "dropout", "fill", "transform", "combine")
+    if name == ONEDNN and problem.text.startswith("norm "):
+        return problem.field("kind") in ("", "group")
     if not problem.is_plain_conv:
         return name == PYTORCH and not problem.text.startswith("conv ")
     dtype = problem.field("dtype")

@@ -10,8 +10,19 @@ from pathlib import Path
 
 from .build import Build, commit
 from .choice import race_algorithms
-from .classes import CHOICE, DEMO, GUARD, OVERHEAD, REAL, SCALING, SHARED_CORES, BenchClass
-from .contestants import AVX2_ONLY, ONNXRUNTIME, OURS, PYTORCH, TITLES, WINOGRAD, Roster, environment, takes
+from .classes import CHOICE, DEMO, GUARD, OVERHEAD, REAL, SCALING, SHARED_CORES, BenchClass, is_memory_bound
+from .contestants import (
+    AVX2_ONLY,
+    COPY,
+    ONNXRUNTIME,
+    OURS,
+    PYTORCH,
+    TITLES,
+    WINOGRAD,
+    Roster,
+    environment,
+    takes,
+)
 from .demo import race_demo
 from .guard import race_guard
 from .markdown import times
@@ -130,12 +141,16 @@ class Runner(ExitStack):
         earlier = self._options.reuse and EarlierRun(self._options.reuse, problems, result)
         if not earlier:
             workers += self._peers(bench_class, problems, result)
+        if is_memory_bound(bench_class.name):
+            workers.append(self._contestant(COPY))
 
         def measure(problem: Problem) -> Case:
             case = race([worker for worker in workers if takes(worker.name, problem)], problem, self._method)
             return earlier.with_peers(case) if earlier else case
 
-        if bench_class.avx2:  # the limit is that of the CPU's widest vectors
+        if bench_class.avx2 or is_memory_bound(
+            bench_class.name
+        ):  # the FMA limit is that of the widest vectors
             self._walk(problems, measure, result)
             return
         fma_limit: Command = [self._make("bench_fma_limit"), self._machine["threads"]]

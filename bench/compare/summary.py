@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .choice import DEFAULT, FASTEST
-from .classes import CHOICE, DEMO, DRAWN, GUARD, OVERHEAD, REAL, SCALING, SHARED_CORES
+from .classes import CHOICE, DEMO, DRAWN, GUARD, LAYERS, OVERHEAD, REAL, SCALING, SHARED_CORES
 from .contestants import CURRENT_PEERS, OURS, WINOGRAD
 from .guard import GUARDED, IMPLICIT_GEMM
 from .kinds import KINDS, kind_of
@@ -85,6 +85,12 @@ def rows_of(result: Result) -> list[Row]:
                 [case for case in result.cases if kind_of(problem_of(case)) == kind],
             )
             for kind, title in KINDS.items()
+        ]
+    elif result.name == LAYERS:
+        names = dict.fromkeys(case.problem.split()[0] for case in result.cases)
+        rows = [
+            Row(f"`{name}`", SPEEDUP, [case for case in result.cases if case.problem.startswith(f"{name} ")])
+            for name in names
         ]
     else:
         rows = [

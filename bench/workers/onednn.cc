@@ -10,15 +10,11 @@
 #include <unordered_map>
 
 #include <fmt/core.h>
-#include <oneapi/dnnl/dnnl.hpp>
 
-#include "core/errors.h"
-#include "worker.h"
+#include "onednn_memory.h"
 
 namespace anydnn::bench {
 namespace {
-
-using dnnl::memory;
 
 #ifdef ANYDNN_BENCH_WINOGRAD
 constexpr auto algorithm = dnnl::algorithm::convolution_winograd;
@@ -26,34 +22,7 @@ constexpr auto algorithm = dnnl::algorithm::convolution_winograd;
 constexpr auto algorithm = dnnl::algorithm::convolution_direct;
 #endif
 
-const dnnl::engine& engine() {
-  static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
-  return cpu;
-}
-
 // Describing
-
-memory::data_type element_type(DataType dtype) {
-  if (dtype == DataType::f64) fail(ErrorCode::not_supported, "oneDNN has no f64 on a CPU");
-  if (dtype == DataType::f32) return memory::data_type::f32;
-  return dtype == DataType::bf16 ? memory::data_type::bf16 : memory::data_type::f16;
-}
-
-// A tensor's description in the user's layout, and one that leaves the layout to oneDNN.
-struct Formats {
-  memory::desc plain, any;
-};
-
-Formats formats(const Dims& shape, DataType dtype, Layout layout, int64_t groups = 1) {
-  const Dims dense = dense_strides(shape, layout);
-  memory::dims dims(shape.begin(), shape.end()), strides(dense.begin(), dense.end());
-  if (groups > 1) {
-    dims[0] /= groups;
-    strides.insert(strides.begin(), dims[0] * strides[0]);
-    dims.insert(dims.begin(), groups);
-  }
-  return {{dims, element_type(dtype), strides}, {dims, element_type(dtype), memory::format_tag::any}};
-}
 
 // Calls `use` with oneDNN's first implementation, if it has one. The description holds bare pointers to what
 // it was made from, so it must not outlive the call.
@@ -104,13 +73,6 @@ void for_each_implementation(const Conv& conv, Pass pass, const memory::desc& x,
 }
 
 // Running
-
-// Its pages are touched now, so that no call pays for them.
-memory allocate(const memory::desc& format) {
-  memory buffer(format, engine());
-  std::memset(buffer.get_data_handle(), 0, format.get_size());
-  return buffer;
-}
 
 struct Reorder {
   Reorder(const memory& source, const memory& destination)
@@ -227,6 +189,9 @@ bool has_avx512_twin(const std::string& name, const std::vector<Route>& routes) 
 }
 
 std::vector<Route> routes(const Job& job) {
+#ifndef ANYDNN_BENCH_WINOGRAD
+  if (std::holds_alternative<Norm>(job.problem.operation)) return norm_routes(job);
+#endif
   const auto* conv = std::get_if<Conv>(&job.problem.operation);
   const Pass pass = job.problem.pass;
   if (conv == nullptr || pass == Pass::backward_bias) {

@@ -12,11 +12,45 @@ from typing import Any
 import pytorch_cuda
 import torch
 from protocol import reply, take_turn
+from pytorch_autograd import affine_grid, ctc, local_norm
 from pytorch_conv import conv
 from pytorch_job import Job, Route
-from pytorch_layers import activation, matmul, norm, pool, softmax
+from pytorch_layers import (
+    activation,
+    combine,
+    dropout,
+    fill,
+    grid_sample,
+    im2col,
+    matmul,
+    norm,
+    pool,
+    reduce,
+    softmax,
+    transform,
+)
 
-OPERATIONS = {make.__name__: make for make in (conv, matmul, norm, activation, pool, softmax)}
+OPERATIONS = {
+    make.__name__: make
+    for make in (
+        conv,
+        matmul,
+        norm,
+        activation,
+        pool,
+        softmax,
+        dropout,
+        local_norm,
+        fill,
+        transform,
+        combine,
+        reduce,
+        ctc,
+        affine_grid,
+        grid_sample,
+        im2col,
+    )
+}
 
 
 def batched(route: Route, batch: int, device: str) -> Route:

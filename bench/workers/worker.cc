@@ -1,5 +1,6 @@
 #include "worker.h"
 
+#include <algorithm>
 #include <cstring>
 #include <iostream>
 #include <memory>
@@ -39,6 +40,15 @@ void make_arrays(const reference::Evaluation& inputs, Job& job) {
   }
 }
 
+// As the peers have them.
+void use_full_lengths(const Problem& problem, reference::Evaluation& inputs) {
+  const auto* ctc = std::get_if<Ctc>(&problem.operation);
+  if (ctc == nullptr) return;
+  reference::Named named(problem, inputs);
+  std::ranges::fill(named["lengths"].data, static_cast<double>(ctc->x[0]));
+  std::ranges::fill(named["label_lengths"].data, static_cast<double>(ctc->labels));
+}
+
 // Every bit set is a NaN, so a route cannot pass on what another one wrote.
 void spoil_outputs(const Job& job) {
   for (size_t i = 0; i < job.operands.size(); ++i) {
@@ -50,10 +60,11 @@ void spoil_outputs(const Job& job) {
   }
 }
 
-std::vector<reference::Values> read_outputs(const Job& job) {
+std::vector<reference::Values> read_outputs(const Job& job, bool only_images) {
   std::vector<reference::Values> outputs(job.operands.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!job.operands[i].is_output() || !job.arrays[i].present()) continue;
+    if (only_images && job.operands[i].dims != job.operands[0].dims) continue;
     const Array staged = host_array(job.operands[i]);
     copy(job.context, job.arrays[i], staged);
     outputs[i] = check::read_values(staged);
@@ -74,15 +85,21 @@ class Case {
         batch_(request.at("batch")) {
     const check::Data data = request.at("data") == "relu" ? check::Data::relu : check::Data::normal;
     const bool bias = request.at("conv_bias");
-    if (request.at("plain_conv") && context.device() == Device::cpu && problem.pass != Pass::backward_bias) {
+    if (!contestant.computes) {
+      job_.arrays.resize(job_.operands.size());
+    } else if (request.at("plain_conv") && context.device() == Device::cpu &&
+               problem.pass != Pass::backward_bias) {
       const ConvInputs inputs{data, bias, request.value("files", Json::object()),
                               request.value("outliers", 0.0)};
       make_arrays(inputs, job_);
       spot_check_.emplace(job_, inputs.files.empty());
     } else {
-      const bool optional_operands = bias || !std::holds_alternative<Conv>(problem.operation);
+      const bool optional_operands = std::holds_alternative<Conv>(problem.operation)
+                                         ? bias
+                                         : !std::holds_alternative<LocalNorm>(problem.operation);
       reference::Evaluation inputs =
           check::make_inputs(problem, {.data = data, .optional_operands = optional_operands});
+      use_full_lengths(problem, inputs);
       make_arrays(inputs, job_);
       judge_.emplace(problem, std::move(inputs), reference_flops);
     }
@@ -105,7 +122,10 @@ class Case {
     route.run(0);
     job_.context.synchronize();
     const double seconds = call.seconds();
-    const check::Verdict verdict = spot_check_ ? spot_check_->verdict() : (*judge_)(read_outputs(job_));
+    if (!spot_check_ && !judge_) return {{"seconds", seconds}};
+    const check::Verdict verdict =
+        spot_check_ ? spot_check_->verdict()
+                    : (*judge_)(read_outputs(job_, route.has_own_statistics), route.has_own_statistics);
     return {{"seconds", seconds}, {"error", verdict.error}, {"bound", verdict.bound}};
   }
 

@@ -28,6 +28,7 @@ struct Route {
   std::function<void(size_t weight_copies)> prepare;
   // All that is timed.
   std::function<void(size_t weight_copy)> run;
+  bool has_own_statistics = false;  // in a form of its own, so that only its images can be judged
 };
 
 using Figures = std::map<std::string, double>;
@@ -39,6 +40,7 @@ struct Contestant {
   std::function<std::vector<Route>(const Job&)> routes;
   // What one call does, apart from taking time.
   std::function<Figures(const Job&)> inspect{};
+  bool computes = true;  // a limit gets no arrays, and is not judged
 };
 
 // Serves stdin to its end, with the jobs' arrays on `device`, and returns the exit status.
