@@ -231,7 +231,7 @@ class Schedule {
 template <class T>
 ChannelEngine<T>::ChannelEngine(const Machine& machine, const Tensor& usual, const Grouping& grouping,
                                 int tensors, size_t budget)
-    : tiles_(machine, tensors * static_cast<double>(usual.dims().elements()) *
+    : tiles_(machine, (2 * tensors - 1) * static_cast<double>(usual.dims().elements()) *
                           static_cast<double>(size_of(usual.dtype()))) {
   const Division division({&usual}, grouping, static_cast<int64_t>(std::min<size_t>(budget, unlimited)));
   if (division.chunks > 1 && division.shared_bytes() > stack_bytes)

@@ -72,7 +72,7 @@ struct ChannelOperands : TileOperands {
 template <class T>
 class ChannelEngine {
  public:
-  // For that many tensors like `usual`. Its workspace is within the budget.
+  // For that many tensors like `usual`, all but one read twice. Its workspace is within the budget.
   ChannelEngine(const Machine& machine, const Tensor& usual, const Grouping& grouping, int tensors,
                 size_t budget);
 

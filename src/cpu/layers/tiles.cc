@@ -132,7 +132,7 @@ void TileEngine<T>::map(Executor& executor, const TileOperands& operands, const 
                                 {std::min(height, outer.size - row), outer.strides},
                                 {std::min(width, inner.size - column), inner.strides}};
                       if (turns) std::swap(slab.rows, slab.columns);
-                      slab.ahead = streams_ ? prefetch_elements : 0;
+                      slab.ahead = fetches_ ? prefetch_elements : 0;
                       present(operands, uses, slab, scratch, visit);
                     }
                     finish();

@@ -76,7 +76,8 @@ class TileEngine {
   TileEngine(const Machine& machine, double bytes)
       : moves_(&moves_for<T>(machine.simd)),
         halves_(&moves_for<float>(machine.simd)),
-        streams_(machine.overflows_cache(bytes)) {}
+        fetches_(machine.overflows_cache(bytes)),
+        streams_(machine.overflows_cache(0.6 * bytes)) {}
 
   // Covers all of the operands, in parallel and in the first one's order. An element takes that many cycles.
   void map(Executor& executor, const TileOperands& operands, const PerOperand<Use>& uses, double cycles,
@@ -93,7 +94,8 @@ class TileEngine {
 
   const Moves<T>* moves_;
   const Moves<float>* halves_;
-  bool streams_;
+  // Just past the size of the cache, enough stays in it that ordinary stores still beat streaming ones.
+  bool fetches_, streams_;
 };
 
 }  // namespace anydnn::cpu
