@@ -1,4 +1,4 @@
-// Bilinear sampling. The corners and weights of a run of points are worked out once, in double, and serve a
+// Bilinear sampling. The pixels that a run of points lies between are worked out in double, and serve a
 // block of channels: a vector of them at a time if they lie side by side, and otherwise one.
 //
 // A task owns its channels of dx, and adds the points to them in order. Half types add up in scratch, and
@@ -189,7 +189,7 @@ class Sampler {
     return {points, static_cast<size_t>(count)};
   }
 
-  // Calls visit(run, its corners, scratch) for the whole grid, in parallel.
+  // Calls visit(run, its points, scratch) for the whole grid, in parallel.
   template <class Visit>
   void for_each_run(const Call& call, const Visit& visit) const {
     parallel_ranges(*call.executor, sample_.x[0] * sample_.size[0] * pieces_, cycles(),
@@ -269,7 +269,6 @@ class Sampler {
             downwards += slope(at(2) - at(0), at(3) - at(1), point.across);
           });
           // Outside of the image not even a NaN in dy counts.
-
           for (const T slope : {sideways, downwards}) *sums++ += std::array{T{0}, slope}[point.inside != 0];
         });
   }
@@ -284,6 +283,7 @@ class Sampler {
     const View<const T> x(call.tensors[0]);
     for_each_run(call, [&](Box run, std::span<const Point<T>> points, Arena scratch) {
       double* const sums = scratch.take<double>(2 * points_at_once);
+      // Zeros, but NaN for a point that is.
       for (size_t i = 0; i < 2 * points.size(); ++i)
         sums[i] = 0 * (points[i / 2].down + points[i / 2].across);
       for_each_block([&](Range channels) {
